@@ -1,0 +1,1 @@
+"""Long measurements. Each module runs with `python -m benchmarks.NAME`."""

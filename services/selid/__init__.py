@@ -1,0 +1,1 @@
+"""Alert triage that learns from a few hundred analyst verdicts."""

@@ -1,0 +1,1 @@
+"""Records to alerts and verdicts, one module per format. No I/O."""

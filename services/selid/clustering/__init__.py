@@ -1,0 +1,1 @@
+"""AE chunking, feature hashing and prototype clusters. No I/O."""

@@ -1,0 +1,1 @@
+"""What to ask, how to score and when to close. No I/O."""

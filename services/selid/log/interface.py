@@ -1,0 +1,108 @@
+"""What a service may ask of the log, whichever back end holds it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from selid.errors import SelidError
+from selid.log.topics import Topic
+
+# A message of up to this many bytes can be written to any topic; IMPORTED takes whole records.
+MAX_MESSAGE_BYTES = 900_000
+
+# For each topic and partition, the offset to read next.
+Positions = Mapping[tuple[Topic, int], int]
+
+
+class Batch(NamedTuple):
+    """Consecutive records of one partition, in columns. Never empty. Offsets may have gaps."""
+
+    topic: Topic
+    partition: int
+    offsets: Sequence[int]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+
+
+class Output(NamedTuple):
+    """Records to write to one topic, in order. May be empty."""
+
+    topic: Topic
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+
+
+def positions_after(batches: Sequence[Batch]) -> Positions:
+    return {(batch.topic, batch.partition): batch.offsets[-1] + 1 for batch in batches}
+
+
+class AbortedError(SelidError):
+    """Nothing was written. The member is rewound; the caller drops what it changed in memory."""
+
+
+class Member(Protocol):
+    """One process's place in a service's consumer group. Use it from one thread."""
+
+    @property
+    def term(self) -> int:
+        """0 while this member may not work. Otherwise a number that is new whenever it gains work.
+
+        For an exclusive member a new number means that another may have written in between,
+        so state must be read again from the log.
+        """
+
+    def poll(self, max_records: int, timeout: float) -> list[Batch]:
+        """Return what is there, waiting up to `timeout` seconds only when nothing is."""
+
+    def keep_alive(self) -> None:
+        """Stay in the group during long work, without consuming anything."""
+
+    def commit(self, outputs: Sequence[Output], positions: Positions) -> None:
+        """Write outputs and positions, all or nothing. Blocks until durable, or raises AbortedError."""
+
+    def lag(self) -> int:
+        """Roughly how many records wait for this member. Does not block."""
+
+    def close(self) -> None:
+        """Leave the group promptly."""
+
+
+class Reader(Protocol):
+    """Reads committed records of one topic from its start, outside any group."""
+
+    def read(self, max_records: int = 10_000) -> list[Batch]:
+        """Return what has arrived. Does not block, and is cheap when nothing has."""
+
+    def mark_end(self) -> None:
+        """Note where the topic ends now, counting every commit that has returned."""
+
+    def at_end(self) -> bool:
+        """Whether `read` has returned everything up to the last `mark_end`."""
+
+    def close(self) -> None: ...
+
+
+class Log(Protocol):
+    """May be shared between threads. Failures that a user can mend are raised as SelidError."""
+
+    def name(self, topic: Topic) -> str: ...
+
+    def join(self, service: str, topics: Sequence[Topic], *, exclusive: bool) -> Member:
+        """Join a service's group. Of its exclusive members one works and the rest stand by."""
+
+    def reader(self, topic: Topic) -> Reader: ...
+
+    def append(self, outputs: Sequence[Output]) -> None:
+        """A commit with no positions, from outside any group."""
+
+    def fetch(
+        self, topic: Topic, partition: int, offsets: Sequence[int]
+    ) -> dict[int, tuple[bytes | None, bytes]]:
+        """The key and value at each offset that still holds a record."""
+
+    def ends(self, topics: Sequence[Topic]) -> Positions:
+        """Where the topics end now, counting every commit that has returned."""
+
+    def has_consumed(self, service: str, ends: Positions) -> bool:
+        """Whether the service has committed past every readable record before `ends`."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,25 @@
+"""Every topic, by the role it plays. Back ends map roles to names."""
+
+from enum import Enum
+
+
+class Topic(Enum):
+    # Public, JSON.
+    ALERTS = "alerts"  # the SIEM's own topic; selid only reads it
+    LABELS = "labels"  # one partition, kept for ever
+    LABEL_REQUESTS = "label-requests"
+    SCORED = "scored"
+    REJECTED = "rejected"
+    # Internal queues.
+    IMPORTED = "imported"  # records read from files; the key is their origin
+    REPORTS = "reports"  # workers to the selector; one partition
+    CONTROLS = "controls"  # commands and the console to the selector; one partition
+    # Internal state: compacted, one partition each. A value of None deletes its key.
+    FILES = "files"  # how far each file has been read
+    PROTOTYPES = "prototypes"
+    CLUSTERS = "clusters"  # sizes and trends
+    POOL = "pool"
+    EXAMPLES = "examples"
+    LEDGER = "ledger"  # requests, bans and totals
+    POLICY = "policy"
+    MODELS = "models"

@@ -1,0 +1,1 @@
+"""Asks for labels, joins verdicts to alerts, and writes prototypes and policy."""

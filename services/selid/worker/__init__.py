@@ -1,0 +1,1 @@
+"""The hot path: read, cluster, score, decide, emit."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data and real alert files."""
+    folder = os.environ.get("SELID_DATA")
+    if not folder:
+        pytest.skip("SELID_DATA does not name the folder of public data")
+    return Path(folder).resolve()
