@@ -1,0 +1,59 @@
+"""Groups novel rows and picks the one in each group whose answer says most about the rest."""
+
+import heapq
+
+import numpy as np
+from numpy.typing import NDArray
+
+NEIGHBOURHOOD = 0.25
+CROWDING = 0.5
+REACH = 1.0
+SAME = 0.05
+
+
+def group_centres(position: NDArray[np.float32], count: int) -> list[tuple[int, int]]:
+    """Up to `count` pairs of a row to ask about and the size of its group, best first.
+
+    Greedy facility location. Time and memory grow with the square of the distinct rows: 100 MB at 5,000.
+    """
+    if count <= 0 or not len(position):
+        return []
+    points, first, copies = np.unique(position, axis=0, return_index=True, return_counts=True)
+    if len(points) == 1:
+        return [(0, len(position))]
+    distance = _distances(points)
+    typical = float(distance.mean())
+    crowd = np.array([copies[row <= NEIGHBOURHOOD * typical].sum() for row in distance])
+    weight = (copies / crowd**CROWDING).astype(np.float32)
+    gap = np.full(len(points), REACH * typical, np.float32)
+
+    def gain(point: int) -> float:
+        return float((gap - distance[point]).clip(0) @ weight)
+
+    # Gains only shrink, so a point whose fresh gain still leads the queue is the best.
+    queue = [(-gain(point), point) for point in range(len(points))]
+    heapq.heapify(queue)
+    centres: list[int] = []
+    while queue and len(centres) < count:
+        _, point = heapq.heappop(queue)
+        if gap[point] <= SAME * typical:
+            continue
+        fresh = gain(point)
+        if queue and fresh < -queue[0][0]:
+            heapq.heappush(queue, (-fresh, point))
+        else:
+            centres.append(point)
+            gap = np.minimum(gap, distance[point])
+    grouped = gap < np.float32(REACH * typical)
+    sizes = np.bincount(distance[centres].argmin(axis=0), copies * grouped, len(centres))
+    return [(int(first[centre]), int(size)) for centre, size in zip(centres, sizes, strict=True)]
+
+
+def _distances(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    centred = points - points.mean(axis=0)
+    norms = (centred**2).sum(axis=1)
+    squares: NDArray[np.float32] = centred @ (-2 * centred.T)
+    squares += norms
+    squares += norms[:, None]
+    np.fill_diagonal(squares, 0)
+    return np.sqrt(squares.clip(0, out=squares), out=squares)

@@ -1,0 +1,91 @@
+"""Scores rows of attributes with a trained model, in ONNX Runtime on one thread."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from selid.alerts.alert import Attributes
+from selid.zeroshot.columns import Columns, Matrix, Scale
+from selid.zeroshot.reasons import Node, Reasons
+
+GRAPH_FILE = "attributes.onnx"
+CARD_FILE = "attributes.json"
+BENIGN = 0  # the first label; every other is a category of attack, or attacks without one
+
+BATCH = 128  # keeps the distances to all cells in the processor's cache
+SURE = 0.8
+DOUBT = 0.02
+NEAR = 5.0
+SHARPNESS = 4
+
+
+class Card(msgspec.Struct):
+    """All of a model that is not in its graph."""
+
+    columns: Columns
+    scale: Scale
+    categories: list[str | None]  # of each label
+    familiar_within: float
+    novel_beyond: float
+    tree: list[Node]
+
+
+class AttributeScores(NamedTuple):
+    score: NDArray[np.float32]  # probability of an attack
+    familiar: NDArray[np.bool_]  # resembles rows that verdicts called false
+    novel: NDArray[np.bool_]  # fits neither benign traffic nor a known attack; never also familiar
+    category: list[str | None]  # None when unsure, when novel and when it looks benign
+    position: NDArray[np.float32]  # rows of one kind of attack lie close together
+
+
+def weigh(votes: Matrix, distances: Matrix) -> tuple[Matrix, Matrix]:
+    """Each label's probability and the attack score, from the forest's votes and the nearest cells.
+
+    A much nearer cell overrules the forest, which cannot learn much from one row. It never lowers the score.
+    """
+    padded = distances.clip(0) + NEAR
+    belief = (votes + DOUBT) * (padded.min(axis=1, keepdims=True) / padded) ** SHARPNESS
+    belief /= belief.sum(axis=1, keepdims=True)
+    return belief, (1 - np.minimum(belief[:, BENIGN], votes[:, BENIGN])).clip(0, 1)
+
+
+class Graph:
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def run(self, features: Matrix) -> list[Matrix]:
+        """The forest's votes, the distance to each label's nearest cell, and the position."""
+        batches = [
+            self._session.run(None, {"features": features[start : start + BATCH]})
+            for start in range(0, max(1, len(features)), BATCH)
+        ]
+        return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+
+
+class AttributeModel:
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._card = msgspec.json.decode(files[CARD_FILE], type=Card)
+        self._graph = Graph(files[GRAPH_FILE])
+        self._reasons = Reasons(self._card.tree)
+
+    def score(self, rows: Sequence[Attributes]) -> AttributeScores:
+        card = self._card
+        features = card.scale.apply(card.columns.encode(rows))
+        votes, distances, position = self._graph.run(features)
+        belief, score = weigh(votes, distances)
+        novel = distances.min(axis=1) > card.novel_beyond
+        familiar = distances[:, BENIGN] <= card.familiar_within
+        named = np.where(novel | (belief.max(axis=1) < SURE), BENIGN, belief.argmax(axis=1))
+        return AttributeScores(
+            score, familiar, novel, [card.categories[each] for each in named.tolist()], position
+        )
+
+    def explain(self, rows: Sequence[Attributes]) -> list[str]:
+        """Each row's path through a small decision tree, such as "count > 310 and src_bytes ≤ 28"."""
+        return [self._reasons.of(row) for row in rows]

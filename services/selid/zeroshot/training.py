@@ -1,0 +1,149 @@
+"""Fits the model for alerts with attributes: a forest that tells labels apart, and cells that know their reach."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesClassifier
+
+from selid.alerts.alert import Attributes
+from selid.errors import SelidError
+from selid.zeroshot.cells import Cells, Indices, describe, lone_widths, partition
+from selid.zeroshot.columns import Columns, Matrix, Scale, choose_columns
+from selid.zeroshot.examples import Examples, thin
+from selid.zeroshot.export import reason_tree, to_onnx
+from selid.zeroshot.scoring import BENIGN, CARD_FILE, GRAPH_FILE, Card, Graph, weigh
+
+FOLDS = 4
+CELL_ROWS = 160_000
+FOREST_ROWS = 20_000
+TREES = 32
+MAX_LEAVES = 1024
+POSITION_WIDTH = 64
+CHUNK = 16_384
+FAMILIAR_SHARE = 0.97
+NOVEL_SHARE = 0.997
+FAMILIAR_LIMITS = (15.0, 40.0)
+NOVEL_LIMITS = (40.0, 100.0)
+
+
+class Fitted(NamedTuple):
+    files: dict[str, bytes]
+    held_out: NDArray[
+        np.float32
+    ]  # each row's out-of-fold score; infinite where it would have been unfamiliar
+
+
+class _Judge(NamedTuple):
+    forest: ExtraTreesClassifier
+    cells: Cells
+    taught: Indices  # the rows that the forest saw
+
+    def run(self, features: Matrix, labels: int) -> tuple[Matrix, Matrix]:
+        votes = np.zeros((len(features), labels), np.float32)
+        votes[:, self.forest.classes_] = self.forest.predict_proba(features)
+        return votes, self.cells.distances(features, labels)
+
+
+def fit_attributes(
+    rows: Iterable[Attributes],
+    attack: NDArray[np.bool_],
+    categories: Sequence[str | None],
+    weights: NDArray[np.float32],
+    seed: int = 0,
+) -> Fitted:
+    """`rows` come oldest first and are read once. Weights are positive."""
+    if attack.all() or not attack.any():
+        raise SelidError("Learning from attributes needs both true and false positives: label some of each.")
+    rng = np.random.default_rng(seed)
+    examples = Examples(rows, attack, categories, weights)
+    sample = examples.sample(CELL_ROWS, rng)
+    columns = choose_columns(examples.rows(sample[::-1]))
+    features = np.concatenate([columns.encode(list(examples.rows(part))) for part in _chunks(sample)])
+    scale = Scale.fit(features[:, : len(columns.numbers)])
+    scale.apply(features)
+    label = examples.label[sample]
+    # A flood of one row counts for more than one row, but not for as many as it has.
+    weight = np.minimum(examples.weight, np.sqrt(examples.weight))[sample]
+    widths = lone_widths(features, label, columns)
+
+    def fit(kept: Indices) -> _Judge:
+        return _fit_judge(features[kept], label[kept], weight[kept], widths, columns, rng)
+
+    folds = _folds(features)
+    judges = {fold: fit(np.flatnonzero(folds != fold)) for fold in range(FOLDS) if (folds != fold).any()}
+    score, distances = _out_of_fold(judges, examples, columns, scale)
+    benign = distances[examples.label == BENIGN, BENIGN]
+    familiar_within = float(np.clip(np.quantile(benign, FAMILIAR_SHARE, method="lower"), *FAMILIAR_LIMITS))
+    novel_beyond = float(np.clip(np.quantile(benign, NOVEL_SHARE, method="lower"), *NOVEL_LIMITS))
+    score[distances[:, BENIGN] > familiar_within] = np.inf
+
+    judge = fit(np.arange(len(sample)))
+    graph = to_onnx(judge.forest, judge.cells, _projection(widths, rng))
+    _check(graph, judge, features[judge.taught], len(examples.categories))
+    raw = columns.encode(list(examples.rows(sample[judge.taught])))
+    tree = reason_tree(raw, label[judge.taught], weight[judge.taught], columns, seed)
+    card = Card(columns, scale, examples.categories, familiar_within, novel_beyond, tree)
+    return Fitted({GRAPH_FILE: graph, CARD_FILE: msgspec.json.encode(card)}, score[examples.of_row])
+
+
+def _chunks(indices: Indices) -> list[Indices]:
+    return [indices[start : start + CHUNK] for start in range(0, len(indices), CHUNK)]
+
+
+def _folds(features: Matrix) -> Indices:
+    """By content, so that rows which the model cannot tell apart share a fold."""
+    return np.array([zlib.crc32(row.tobytes()) % FOLDS for row in features], np.intp)
+
+
+def _fit_judge(
+    features: Matrix,
+    label: Indices,
+    weight: Matrix,
+    widths: Matrix,
+    columns: Columns,
+    rng: np.random.Generator,
+) -> _Judge:
+    cell = partition(features, label, widths, rng)
+    taught = thin(cell, FOREST_ROWS, rng)
+    forest = ExtraTreesClassifier(
+        TREES, criterion="entropy", max_leaf_nodes=MAX_LEAVES, random_state=rng.integers(2**31)
+    ).fit(features[taught], label[taught], weight[taught])
+    return _Judge(forest, describe(features, label, cell, widths, columns), taught)
+
+
+def _out_of_fold(
+    judges: dict[int, _Judge], examples: Examples, columns: Columns, scale: Scale
+) -> tuple[Matrix, Matrix]:
+    labels = len(examples.categories)
+    score = np.zeros(len(examples), np.float32)
+    distances = np.full((len(examples), labels), np.inf, np.float32)
+    for part in _chunks(np.arange(len(examples))):
+        features = scale.apply(columns.encode(list(examples.rows(part))))
+        folds = _folds(features)
+        for fold, judge in judges.items():
+            if (inside := folds == fold).any():
+                votes, distances[part[inside]] = judge.run(features[inside], labels)
+                score[part[inside]] = weigh(votes, distances[part[inside]])[1]
+    return score, distances
+
+
+def _projection(widths: Matrix, rng: np.random.Generator) -> Matrix:
+    """A random rotation that keeps distances, measured in the widths of a lone cell, in fewer columns."""
+    rotation = np.linalg.qr(rng.standard_normal((len(widths), min(POSITION_WIDTH, len(widths)))))[0]
+    projection: Matrix = (rotation / widths[:, None]).astype(np.float32)
+    return projection
+
+
+def _check(graph: bytes, judge: _Judge, features: Matrix, labels: int) -> None:
+    votes, distances, _ = Graph(graph).run(features)
+    expected_votes, expected_distances = judge.run(features, labels)
+    same_votes = np.allclose(votes, expected_votes, atol=1e-4)
+    if not (same_votes and np.allclose(distances, expected_distances, rtol=0.01, atol=1.0)):
+        raise SelidError(
+            "ONNX Runtime and scikit-learn disagree on the attribute model, so it was not published: "
+            "install the versions in requirements.txt."
+        )
