@@ -1,0 +1,148 @@
+"""Append the records of files to the log, each once."""
+
+import glob
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from selid.errors import SelidError
+from selid.files.checkpoints import digest_of, load_checkpoints
+from selid.files.intake import Step, find_checkpoint, take_in
+from selid.files.records import read_blocks
+from selid.files.sources import FileSource, PipeSource
+from selid.files.streams import open_stream
+from selid.log.interface import Log, Member
+from selid.log.topics import Topic
+
+_POLL_SECONDS = 0.05
+_STANDBY_CHECK_SECONDS = 2.0
+
+Steps = Generator[Step, None, None]
+
+
+class Feeder:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+
+    def feed(self, paths: Sequence[str], *, follow: bool = False, stop: threading.Event | None = None) -> int:
+        """Return how many records were taken in. With `follow`, files are read until `stop` is set."""
+        stop = stop or threading.Event()
+        for path in paths:
+            # Refuse a mistyped name before anything is taken in.
+            if not _is_pipe(path) and (Path(path).exists() or not follow):
+                with open_stream(path):
+                    pass
+        readings = [self._pipe(path) if _is_pipe(path) else self._file(path, follow) for path in paths]
+        if follow:
+            return self._run(readings, stop)
+        return sum(self._run([reading], stop) for reading in readings)
+
+    def _run(self, readings: list[Steps], stop: threading.Event) -> int:
+        """Give the readings a step each in turn, so that a busy file cannot starve the others."""
+        taken = 0
+        with ExitStack() as stack:
+            for reading in readings:
+                stack.enter_context(closing(reading))
+            while readings and not stop.is_set():
+                waiting = True
+                for reading in list(readings):
+                    try:
+                        step = next(reading)
+                    except StopIteration:
+                        readings.remove(reading)
+                        step = []
+                    waiting = waiting and step is None
+                    if step:
+                        self._log.append(step)
+                        taken += len(step[0].values)
+                if waiting:
+                    stop.wait(_POLL_SECONDS)
+        return taken
+
+    def _pipe(self, name: str) -> Steps:
+        with open_stream(name) as stream, tempfile.TemporaryFile() as spool:
+            source = PipeSource(stream, spool)
+            known = yield from find_checkpoint(source, name, load_checkpoints(self._log))
+            yield from take_in(source, name, "-", known)
+
+    def _file(self, name: str, follow: bool) -> Steps:
+        """Read a file while holding its seat, so that two commands cannot both take it in."""
+        service = "feeder-" + digest_of(os.fsencode(Path(name).resolve()))[:16]
+        with closing(self._log.join(service, [Topic.FILES], exclusive=True)) as seat:
+            while (yield from self._wait_for_seat(seat, name, follow)):
+                term = seat.term
+                with closing(self._follow(name) if follow else self._read(name, follow=False)) as steps:
+                    for step in steps:
+                        seat.keep_alive()
+                        if seat.term != term:
+                            break
+                        yield step
+                    else:
+                        return
+
+    def _wait_for_seat(self, seat: Member, name: str, follow: bool) -> Generator[Step, None, bool]:
+        """False when the holder, who may follow the file for ever, has taken in what was there."""
+        wanted = None
+        checked_at = time.monotonic()
+        while True:
+            seat.poll(1, 0)
+            if seat.term:
+                return True
+            yield None
+            if not follow and time.monotonic() - checked_at > _STANDBY_CHECK_SECONDS:
+                if wanted is None:
+                    wanted = sum(len(block.records) for block in read_blocks(name) if not block.unfinished)
+                with open_stream(name) as stream:
+                    source = FileSource(stream, name, follow=False)
+                    known = yield from find_checkpoint(source, name, load_checkpoints(self._log))
+                if (known.count if known else 0) >= wanted:
+                    return False
+                checked_at = time.monotonic()
+
+    def _follow(self, name: str) -> Steps:
+        while True:
+            yield from self._catch_up(name)
+            while not _has_content(name):
+                yield None
+            yield from self._read(name, follow=True)
+
+    def _read(self, name: str, *, follow: bool) -> Steps:
+        with open_stream(name) as stream:
+            source = FileSource(stream, name, follow=follow)
+            known = yield from find_checkpoint(source, name, load_checkpoints(self._log))
+            yield from take_in(source, name, _identity(name), known)
+
+    def _catch_up(self, name: str) -> Iterator[Step]:
+        """Take in what was written after the last reading and then rotated away."""
+        path = _identity(name)
+        for copy in Path(name).parent.glob(glob.escape(Path(name).name) + "?*"):
+            checkpoints = load_checkpoints(self._log)
+            latest = [checkpoint for checkpoint in checkpoints if checkpoint.path == path][-1:]
+            if not latest or not copy.is_file():
+                continue
+            # A neighbour that cannot be read is no reason to stop following.
+            with suppress(SelidError), open_stream(str(copy)) as stream:
+                source = FileSource(stream, str(copy), follow=False)
+                if (yield from find_checkpoint(source, str(copy), latest)):
+                    known = yield from find_checkpoint(source, str(copy), checkpoints)
+                    yield from take_in(source, str(copy), path, known)
+
+
+def _identity(name: str) -> str:
+    return ascii(str(Path(name).resolve()))[1:-1]
+
+
+def _is_pipe(name: str) -> bool:
+    path = Path(name)
+    return name == "-" or path.is_fifo() or path.is_char_device() or path.is_socket()
+
+
+def _has_content(name: str) -> bool:
+    try:
+        return Path(name).stat().st_size > 0
+    except FileNotFoundError:
+        return False

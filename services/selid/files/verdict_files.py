@@ -1,0 +1,37 @@
+"""Verdicts from JSON Lines, a JSON array or a spreadsheet's CSV."""
+
+from collections.abc import Iterator
+
+from selid.alerts.verdicts.fields import field_named
+from selid.alerts.verdicts.parser import parse_verdict
+from selid.alerts.verdicts.verdict import UnansweredError, Verdict, VerdictError
+from selid.alerts.verdicts.words import check_vocabulary
+from selid.files.records import frame
+from selid.files.streams import open_stream, read_chunks
+
+_NO_HEADER = "neither JSON nor under a CSV header with an alert_id (or source_id) and a verdict column"
+_MISFIT = "the row does not fit the header: put quotes around a cell that holds the delimiter or a quote"
+
+
+def read_verdicts(path: str, vocabulary: str | None = None) -> Iterator[tuple[int, Verdict | VerdictError]]:
+    """Each verdict, or why it cannot be read, with its line. Rows left blank are passed over."""
+    check_vocabulary(vocabulary)
+    header: list[str] = []
+
+    def is_header(names: list[str]) -> bool:
+        parts = {field.part for name in names if (field := field_named(name))}
+        if "verdict" in parts and parts & {"alert_ids", "source_ids", "alert"}:
+            header[:] = names
+        return header == names
+
+    with open_stream(path) as stream:
+        for block in frame(read_chunks(stream), path, is_header=is_header):
+            for line, record in zip(block.positions, block.records, strict=True):
+                try:
+                    if not record.startswith(b"{"):
+                        raise VerdictError(_MISFIT if header else _NO_HEADER)
+                    yield line, parse_verdict(record, vocabulary)
+                except UnansweredError:
+                    continue
+                except VerdictError as error:
+                    yield line, error
