@@ -1,0 +1,89 @@
+"""The times that sensors write, to RFC 3339 in UTC."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from msgspec import to_builtins
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = r"(?P<clock>\d\d:\d\d:\d\d(?:[.,]\d+)?)"
+_ZONE = r"(?: ?(?P<utc>Z|UTC|GMT)? ?(?:-?(?P<offset>[+-]\d\d:?\d\d))?)"  # ModSecurity 2 writes --0700
+_LAYOUTS = [
+    re.compile(layout + _ZONE, re.ASCII)
+    for layout in (
+        rf"(?P<month>\d\d)/(?P<day>\d\d)(?:/(?P<year>\d{{4}}))?-{_CLOCK}",  # Snort, fast.log
+        rf"(?:\w{{3}} )?(?P<month>[A-Za-z]{{3}}) +(?P<day>\d\d?) {_CLOCK}(?: (?P<year>\d{{4}}))?",  # syslog, ctime
+        rf"(?P<month>[A-Za-z]{{3}}) +(?P<day>\d\d?),? (?P<year>\d{{4}}) (?:@ )?{_CLOCK}",  # CEF, Kibana
+        rf"(?P<day>\d\d?)/(?P<month>[A-Za-z]{{3}})/(?P<year>\d{{4}}):{_CLOCK}",  # Apache
+        rf"(?P<year>\d{{4}}|\d\d)[/-](?P<month>\d\d)[/-](?P<day>\d\d)[ T-]{_CLOCK}",  # Coraza, Splunk, snort -y
+    )
+]
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_TEXT = re.compile(r"\d{9,19}(?:\.\d+)?", re.ASCII)
+# A sensor in an unstated zone can be this far ahead without its date being last year's.
+_AHEAD = timedelta(hours=14)
+
+
+class Timestamps:
+    def __init__(self, timezone: str) -> None:
+        self._zone: tzinfo = UTC if timezone == "UTC" else ZoneInfo(timezone)
+
+    def normalise(self, value: object) -> str | None:
+        """None for a time that cannot be read: the alert matters more than its time."""
+        try:
+            if type(value) is str and value[4:5] == "-":
+                try:
+                    moment = datetime.fromisoformat(value)
+                except ValueError:
+                    moment = self._parse(value)
+            else:
+                moment = self._parse(value)
+            if moment.tzinfo is not UTC:
+                moment = self._zoned(moment).astimezone(UTC)
+        except (ValueError, OverflowError):
+            return None
+        text: str = to_builtins(moment)
+        return text if len(text) == 27 else text[:19] + ".000000Z"
+
+    def _zoned(self, moment: datetime) -> datetime:
+        return moment if moment.tzinfo else moment.replace(tzinfo=self._zone)
+
+    def _parse(self, value: object) -> datetime:
+        if type(value) is int or type(value) is float:
+            return _from_epoch(value)
+        if type(value) is str:
+            value = value.strip()
+            for layout in _LAYOUTS:
+                if found := layout.fullmatch(value):
+                    return self._assemble(found)
+            if _EPOCH_TEXT.fullmatch(value):
+                return _from_epoch(float(value))
+        raise ValueError("not a time")
+
+    def _assemble(self, found: re.Match[str]) -> datetime:
+        year, month, day, clock, utc, offset = found.group("year", "month", "day", "clock", "utc", "offset")
+        if month.isalpha():
+            month = _MONTHS.index(month.lower()) + 1
+        rest = f"-{month:0>2}-{day:0>2}T{clock}{offset or ('Z' if utc else '')}"
+        if year:
+            return datetime.fromisoformat((year if len(year) == 4 else "20" + year) + rest)
+        latest = datetime.now(UTC) + _AHEAD
+        for candidate in range(latest.year, latest.year - 9, -1):  # far enough back for a 29 February
+            try:
+                moment = self._zoned(datetime.fromisoformat(f"{candidate}{rest}"))
+            except ValueError:
+                continue
+            if moment <= latest:
+                return moment
+        raise ValueError("no such day")
+
+
+def _from_epoch(number: float) -> datetime:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
+    if number <= 0:
+        raise ValueError("not set")
+    if number < 1e11:
+        return datetime.fromtimestamp(number, UTC)
+    microseconds = number * 1000 if number < 1e14 else number if number < 1e17 else number // 1000
+    return _EPOCH + timedelta(0, 0, microseconds)
