@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
-_SECRET_NAME = rb"""(?:pass(?:word|wd|phrase|code)?|pwd?|passwort|contrase(?:n|%f1|%c3%b1|\xc3\xb1|\xf1)a
+_SECRET_NAME = rb"""(?:pass(?:wor[dt]|phrase|code)|(?<!/)passwd(?!:\ )|(?<!by)(?<!com)pass|pwd?(?!d?=/)
+    |contrase(?:n|%f1|%c3%b1|\xc3\xb1|\xf1)a
     |secret|token|credentials?|(?:api|access|secret|private|auth|license|subscription)[_-]?key
     |sess(?:ion)?(?:[_-]?(?:id|key))?|(?<![a-z])(?:sid|otp|pin|sig)|jwt|auth|csrf|xsrf|signature(?==)
     |samlresponse)(?:[_-]?(?:confirm(?:ation)?|hash|new|old|\d))?"""
 _NAMED = re.compile(
-    rb"""(?:(?P<authorization>authorization)|(?P<cookie>cookie)|%b)
+    rb"""(?:(?P<authorization>authorization)|(?<!\.)(?P<cookie>cookie)|%b)
     (?:(?P<part>"\r?\n\r?\n)|(?P<element>>)|(?:\]|%%5d)?(?P<escaped>\\)?["']?
        (?:,\s{0,40}"value"(?=\s?:))?[ \t]{0,8}(?P<sign>=>?|:|%%3d)[ \t]{0,8}(?:\[(?="))?)"""
     % _SECRET_NAME,
@@ -20,7 +21,7 @@ _ELSEWHERE = re.compile(
     rb"""://[^\s:/@]{0,64}+:([^\s/@]{1,256}+)@
     |bearer\ ([\w.~+/=-]{16,}+)
     |--(?:password|token|api-key|secret)\ ([^\s-]\S*+)
-    |\npass\ ([^\r\n]++)
+    |(?<![^\n])pass\ ([^\r\n]++)
     |(?<![\w-])(eyj[\w-]{8,}+\.[\w-]++\.[\w-]*+)""",
     re.VERBOSE,
 )
@@ -44,7 +45,7 @@ _LOOKAHEAD = 64
 
 # Each needs the grammar of an attack, not just its symbols, which passwords have too.
 _ATTACK = re.compile(
-    rb"""['"`)][\s+)]{0,8}(?:(?:or|and|xor|union|having|like|waitfor|order[\s+]by)[\s+('"/]|\|\||&&|--|/\*)
+    rb"""['"`)][\s+)]{0,8}(?:(?:or|and|xor|union|having|like|waitfor|order[\s+]by)[\s+('"/]|\|\||&&|--(?![a-z\d])|/\*)
     |['"][\s+)]{0,8}(?:\#[\s+]{0,8}\Z|;[\s+]{0,8}(?:[a-z]{2,12}[\s+(]|--)|=[\s+]?['"])|\A[\s+]?['"`]{1,2}\)*+;?\Z
     |[\s+](?:or|and)[\s+]{1,8}[\w'"(]{1,32}+[\s+]?[=<>]|/\*[*!]|union[\s+(]{1,8}(?:all|select)
     |select[\s+(*].{0,80}?\bfrom\b|\(select\b|drop[\s+]table|insert[\s+]into|@@version|xp_cmdshell
@@ -103,7 +104,12 @@ def _value(text: bytes, named: re.Match[bytes]) -> re.Match[bytes] | None:
         return quoted
     if named["sign"] == b":" and text.startswith((b"{", b"[", b"null"), start):
         return None
-    whole_line = named["part"] or named["cookie"] or named["authorization"] or _opens_line(text, named)
+    whole_line = (
+        named["part"]
+        or (named["cookie"] and named["sign"] == b":")
+        or (named["authorization"] and _SCHEME.match(text, start))
+        or _opens_line(text, named)
+    )
     return (_LINE if whole_line else _WORD).match(text, start)
 
 

@@ -1,5 +1,6 @@
 """How far each file has been read. A file is known by its records, not by its name or inode."""
 
+import time
 import uuid
 from collections.abc import Iterable, Sequence
 
@@ -55,7 +56,9 @@ def load_checkpoints(log: Log) -> list[Checkpoint]:
     try:
         reader.mark_end()
         while not reader.at_end():
-            for batch in reader.read():
+            if not (batches := reader.read()):
+                time.sleep(0.005)
+            for batch in batches:
                 for key, value in zip(batch.keys, batch.values, strict=True):
                     latest.pop(key, None)
                     latest[key] = value

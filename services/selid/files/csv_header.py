@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -21,33 +22,43 @@ class Header(NamedTuple):
     lines: int  # how many lines come before the first row of data
 
 
-def all_names(cells: list[str]) -> bool:
-    return all(_NAME.fullmatch(cell) for cell in cells)
+def find_header(head: bytes, is_header: HeaderTest | None) -> Header | None:
+    """Of the first rows that pass the test, or else look like a header, the widest and then the first."""
+    lines = io.StringIO(head.decode(errors="replace"), newline="\n").readlines()
+    found = [header for delimiter in _DELIMITERS for header in _headers(lines, delimiter, is_header)]
+    return max(found, key=lambda header: (len(_filled(header.names)), -header.lines), default=None)
 
 
-def find_header(head: bytes, is_header: HeaderTest) -> Header | None:
-    """Of the first rows that pass the test the widest, and of those the first."""
-    text = head.decode(errors="replace")
-    found = [header for delimiter in _DELIMITERS for header in _headers(text, delimiter, is_header)]
-    return max(found, key=lambda header: (sum(map(bool, header.names)), -header.lines), default=None)
+def _headers(lines: list[str], delimiter: str, is_header: HeaderTest | None) -> Iterator[Header]:
+    rows = _first_rows(lines, delimiter)
+    widest_above = 1
+    for index, (line, cells) in enumerate(rows):
+        if _RECORD_LINE.match(delimiter.join(cells)):
+            return
+        names = _filled(cells)
+        below = [row for _, row in rows[index + 1 :] if _filled(row)]
+        if is_header(names) if is_header else len(names) > widest_above and _heads(cells, below):
+            yield Header(cells, delimiter, line)
+        widest_above = max(widest_above, len(names))
 
 
-def _headers(text: str, delimiter: str, is_header: HeaderTest) -> Iterator[Header]:
-    lines = io.StringIO(text, newline="\n").readlines()
+def _first_rows(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
+    """Each with the line that it ends on."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    widest_title = 0
-    try:
+    rows = []
+    with suppress(csv.Error):
         for row in islice(reader, HEAD_ROWS):
-            if _RECORD_LINE.match(delimiter.join(row)):
-                return
-            names = [cell.strip() for cell in row]
-            filled = list(filter(None, names))
-            if len(filled) >= 2 and is_header(filled):
-                below = next((line for line in lines[reader.line_num :] if line.strip()), delimiter)
-                # Under a row as wide as itself, a row of words is data, unless its names are known.
-                stands_out = len(filled) > widest_title or is_header is not all_names
-                if stands_out and (delimiter in below or '"' in below) and not _RECORD_LINE.match(below):
-                    yield Header(names, delimiter, reader.line_num)
-            widest_title = max(widest_title, len(filled))
-    except csv.Error:
-        return
+            rows.append((reader.line_num, [cell.strip() for cell in row]))
+    return rows
+
+
+def _heads(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether the cells are names, over rows that fit them. The tail of a cut line may be words too."""
+    if not all(map(_NAME.fullmatch, _filled(cells))):
+        return False
+    fitting = [row for row in below if len(row) > 1 and len(_filled(row)) <= len(cells)]
+    return 2 * sum(not _RECORD_LINE.match(row[0]) for row in fitting) >= len(below)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return list(filter(None, cells))

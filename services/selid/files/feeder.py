@@ -108,7 +108,11 @@ class Feeder:
             yield from self._catch_up(name)
             while not _has_content(name):
                 yield None
-            yield from self._read(name, follow=True)
+            try:
+                yield from self._read(name, follow=True)
+            except SelidError:
+                if Path(name).exists():  # or else it was rotated away just before it could be opened
+                    raise
 
     def _read(self, name: str, *, follow: bool) -> Steps:
         with open_stream(name) as stream:
@@ -119,7 +123,7 @@ class Feeder:
     def _catch_up(self, name: str) -> Iterator[Step]:
         """Take in what was written after the last reading and then rotated away."""
         path = _identity(name)
-        for copy in Path(name).parent.glob(glob.escape(Path(name).name) + "?*"):
+        for copy in Path(name).parent.glob(glob.escape(Path(name).name) + "[._-][0-9]*"):
             checkpoints = load_checkpoints(self._log)
             latest = [checkpoint for checkpoint in checkpoints if checkpoint.path == path][-1:]
             if not latest or not copy.is_file():
@@ -129,7 +133,7 @@ class Feeder:
                 source = FileSource(stream, str(copy), follow=False)
                 if (yield from find_checkpoint(source, str(copy), latest)):
                     known = yield from find_checkpoint(source, str(copy), checkpoints)
-                    yield from take_in(source, str(copy), path, known)
+                    yield from take_in(source, str(copy), _identity(str(copy)), known)
 
 
 def _identity(name: str) -> str:

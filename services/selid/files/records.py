@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from itertools import chain
 
 from selid.files.csv_framer import CsvFramer
-from selid.files.csv_header import HEAD_ROWS, HeaderTest, all_names, find_header
+from selid.files.csv_header import HEAD_ROWS, HeaderTest, find_header
 from selid.files.framer import Block, Framer
 from selid.files.streams import open_stream, plain_text, read_chunks
 from selid.files.text_framer import TextFramer
@@ -24,7 +24,7 @@ def read_blocks(path: str, max_records: int = 2048) -> Iterator[Block]:
 
 
 def frame(
-    chunks: Iterator[bytes], name: str, max_records: int = 2048, is_header: HeaderTest = all_names
+    chunks: Iterator[bytes], name: str, max_records: int = 2048, is_header: HeaderTest | None = None
 ) -> Iterator[Block]:
     """An empty block says that the writer has paused."""
     text = plain_text(chunks, name)

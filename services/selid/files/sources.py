@@ -22,7 +22,8 @@ class FileSource:
         self._descriptor = stream.fileno()
         self._path = Path(path)
         self._follow = follow
-        self.rewritten = False
+        self._rewritten = False
+        self._first = b""  # kept from the preview, whose findings hold only while the file is the same
 
     def preview(self) -> Iterator[bytes]:
         return self._read(follow=False)
@@ -33,21 +34,21 @@ class FileSource:
     def may_grow(self) -> bool:
         """Whether a record that the chunks left half written may yet be completed."""
         if self._follow:
-            return self.rewritten  # then the rest is in the rotated copy
+            return self._rewritten  # then the rest is in the rotated copy
         return time.time() - os.fstat(self._descriptor).st_mtime < _WRITING_SECONDS
 
     def _read(self, *, follow: bool) -> Iterator[bytes]:
-        offset, first, last = 0, b"", b""
+        offset, last = 0, b""
         replaced_at = None
         while True:
             chunk = os.pread(self._descriptor, CHUNK_BYTES, offset)
             # The size alone would miss a file that was truncated and has already grown back.
-            if not (self._holds(first, 0) and self._holds(last, offset - len(last))):
-                self.rewritten = True
+            if not (self._holds(self._first, 0) and self._holds(last, offset - len(last))):
+                self._rewritten = True
                 return
             if chunk:
                 offset += len(chunk)
-                first = first or chunk[:_OVERLAP_BYTES]
+                self._first = self._first or chunk[:_OVERLAP_BYTES]
                 last = (last + chunk[-_OVERLAP_BYTES:])[-_OVERLAP_BYTES:]
                 replaced_at = None
             elif not follow:

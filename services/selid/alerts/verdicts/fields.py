@@ -1,11 +1,14 @@
 """Where each product keeps the parts of a verdict."""
 
 import json
+import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
+from selid.alerts.verdicts.verdict import VerdictError
 from selid.alerts.verdicts.words import fold
 
 # For each part, the fields that may hold it, best first. Case and separators do not count, so
@@ -18,7 +21,7 @@ _FIELDS_BY_PART = {
     "workflow": "kibana.alert.workflow_status",
     "alert_ids": "alert_id alert_ids",
     "source_ids": """source_id source_ids sourceRef alert_source_ref finding_info.uid finding_info_list
-        kibana.alert.original_event.id""",
+        kibana.alert.ancestors""",
     "alert": "alert",
     "said": "said",
     "category": "category",
@@ -29,6 +32,7 @@ _FIELDS_BY_PART = {
         review_time _updatedAt closed finding_info.modified_time""",
     "origin": "origin",
     "cluster_id": "cluster_id",
+    "row": "_csv",
     "decision": "decision",
     "event_type": "event_type",
 }
@@ -49,11 +53,14 @@ _FIELDS = {
     for part, names in _FIELDS_BY_PART.items()
     for rank, name in enumerate(names.split())
 }
+_FIELDS[fold("verdict.2")] = _FIELDS["verdict"]  # how a second column of that name arrives
 _PARENTS = {
     fold(field.name[:index]) for field in _FIELDS.values() for index, c in enumerate(field.name) if c == "."
 }
 _BLANK = (b"null", b'""', b"[]")
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_strict_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_LENIENT = json.JSONDecoder(strict=False, parse_float=str, parse_constant=lambda _: None)
+_KEY = re.compile(r'\s*[{,]\s*"((?:[^"\\]++|\\.)*+)"\s*:\s*')
 
 # Each part's best field, with its value still as JSON text.
 Parts = dict[str, tuple[Field, bytes]]
@@ -78,7 +85,7 @@ def _look_up(path: str) -> tuple[Field | None, str | None]:
 
 
 def _collect(text: bytes, prefix: str, parts: Parts, depth: int) -> None:
-    for key, raw in _members(text).items():
+    for key, raw in _members(text):
         field, inner_prefix = _look_up(prefix + key[:100])
         if field is None and inner_prefix is None:
             continue
@@ -86,17 +93,45 @@ def _collect(text: bytes, prefix: str, parts: Parts, depth: int) -> None:
         if inner_prefix is not None and value.startswith(b"{"):
             if depth < _MAX_DEPTH:
                 _collect(value, inner_prefix, parts, depth + 1)
-        elif field and (field.part not in parts or _order(field, value) < _order(*parts[field.part])):
+        elif field and (rival := parts.get(field.part)):
+            if field.name == rival[0].name == "verdict" and value != rival[1] and not depth:
+                raise VerdictError("two verdict columns or fields differ: keep one")
+            if _order(field, value) < _order(*rival):
+                parts[field.part] = field, value
+        elif field:
             parts[field.part] = field, value
+
+
+def _members(text: bytes) -> Iterable[tuple[str, msgspec.Raw | bytes]]:
+    try:
+        return _strict_members(text).items()
+    except ValueError as fault:
+        # An alert inside may be odd but readable, with raw control characters or half a surrogate pair.
+        try:
+            return _odd_members(text.decode("latin-1").strip(" \t\r\n"))
+        except ValueError:
+            raise fault from None
+
+
+def _odd_members(text: str) -> list[tuple[str, bytes]]:
+    if not isinstance(_LENIENT.decode(text), dict):
+        raise ValueError
+    members, end = [], 0
+    while key := _KEY.match(text, end):
+        _, end = _LENIENT.raw_decode(text, key.end())
+        members.append((key[1], text[key.end() : end].encode("latin-1")))
+    return members
 
 
 def _order(field: Field, value: bytes) -> tuple[bool, int, bool]:
     # A blank `verdict` is a question left open: another column, such as `status`, must not answer it.
-    return value in _BLANK and field.name != "verdict", field.rank, value in _BLANK
+    # DFIR-IRIS has a `classification` and a `status` too, but as objects that hold no verdict.
+    blank = value in _BLANK or (field.part == "verdict" and value.startswith(b"{"))
+    return blank and field.name != "verdict", field.rank, blank
 
 
 def value_of(text: bytes) -> object:
     """Numbers with a fraction or an exponent stay as they were written."""
     if text.startswith(b'"') and b"\\" not in text:
         return text[1:-1].decode(errors="replace")
-    return json.loads(text.decode(errors="replace"), parse_float=str)
+    return _LENIENT.decode(text.decode(errors="replace"))

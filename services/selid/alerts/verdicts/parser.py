@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -43,6 +44,8 @@ def _verdict(parts: Parts, vocabulary: str | None) -> Verdict:
     for part, (field, text) in parts.items():
         if part in _READERS and text != b"null":
             fields[part] = _READERS[part](field, text)
+    if "source_ids" in fields and not parts["source_ids"][0].name.startswith("source_id"):
+        _sort_references(fields)
     if "event_type" in parts and not (fields.get("alert_ids") or fields.get("source_ids")):
         raise VerdictError('a sensor\'s record goes inside the verdict: {"verdict": ..., "alert": {...}}')
     if not (fields.get("alert_ids") or fields.get("source_ids") or fields.get("alert")):
@@ -59,6 +62,15 @@ def _drop_echoes(parts: Parts, outcome: Outcome) -> None:
         parts.pop("category", None)  # the model's guess, which the analyst has just denied
 
 
+def _sort_references(fields: dict[str, Any]) -> None:
+    """A product's reference may hold our id, while its own `alert_id` is only its row number."""
+    ids = (*fields.get("alert_ids", ()), *fields["source_ids"])
+    if own := tuple(dict.fromkeys(found[1].lower() for found in map(_OWN_ID.fullmatch, ids) if found)):
+        fields.update(alert_ids=own, source_ids=())
+    elif fields["source_ids"]:
+        fields["alert_ids"] = ()
+
+
 def _answer(parts: Parts, vocabulary: str | None) -> tuple[str, Outcome]:
     if "verdict" in parts:
         field, text = parts["verdict"]
@@ -67,8 +79,8 @@ def _answer(parts: Parts, vocabulary: str | None) -> tuple[str, Outcome]:
     if "workflow" in parts and (status := _text(*parts["workflow"])):
         # Elastic removes the reason when an alert is opened again.
         return status, "withdrawn" if status.lower() == "open" else "undetermined"
-    if "verdict" in parts:
-        raise UnansweredError("the verdict is blank")
+    if parts.keys() & {"verdict", "row", "cluster_id"}:  # also a row cut short, or a request left as it was
+        raise UnansweredError("the verdict is blank or missing")
     raise VerdictError('no verdict field: add "verdict": "true_positive" or "false_positive"')
 
 
@@ -95,7 +107,7 @@ def _ids(field: Field, text: bytes) -> tuple[str, ...]:
 
 
 def _id(field: Field, value: object) -> str:
-    text = _clean(field, value.get("uid", value) if isinstance(value, dict) else value)
+    text = _clean(field, value.get("uid") or value.get("id") if isinstance(value, dict) else value)
     if field.part == "alert_ids" and (own := _OWN_ID.fullmatch(text)):
         return own[1].lower()
     if _ROUNDED.fullmatch(text):
@@ -111,7 +123,7 @@ def _record(field: Field, text: bytes) -> bytes | None:
         return text
     if not text.startswith(b'"'):
         raise VerdictError(f"{field.name} must be the source record, as an object or a string")
-    record: str = json.loads(text.decode(errors="surrogateescape"))
+    record: str = json.loads(text.decode(errors="surrogateescape"), strict=False)
     try:
         return record.encode(errors="surrogateescape").strip() or None
     except UnicodeEncodeError:
