@@ -2,10 +2,17 @@
 
 from collections.abc import Container, Iterable
 
+import msgspec
+
 from selid.alerts.documents import leaves
 from selid.alerts.values import integer
 
 Headers = list[tuple[str, str]]
+
+
+class Header(msgspec.Struct, gc=False):
+    name: str = ""
+    value: str = ""
 
 
 def request_line(method: str | None, target: str | None, version: object = None) -> str:

@@ -13,10 +13,10 @@ _LAYOUTS = [
     re.compile(layout + _ZONE, re.ASCII)
     for layout in (
         rf"(?P<month>\d\d)/(?P<day>\d\d)(?:/(?P<year>\d{{4}}))?-{_CLOCK}",  # Snort, fast.log
-        rf"(?:\w{{3}} )?(?P<month>[A-Za-z]{{3}}) +(?P<day>\d\d?) {_CLOCK}(?: (?P<year>\d{{4}}))?",  # syslog, ctime
+        rf"(?:\w{{3}} )?(?P<month>[A-Za-z]{{3}}) +(?P<day>\d\d?) {_CLOCK}(?: (?P<year>\d{{4}}))?",  # ctime
         rf"(?P<month>[A-Za-z]{{3}}) +(?P<day>\d\d?),? (?P<year>\d{{4}}) (?:@ )?{_CLOCK}",  # CEF, Kibana
         rf"(?P<day>\d\d?)/(?P<month>[A-Za-z]{{3}})/(?P<year>\d{{4}}):{_CLOCK}",  # Apache
-        rf"(?P<year>\d{{4}}|\d\d)[/-](?P<month>\d\d)[/-](?P<day>\d\d)[ T-]{_CLOCK}",  # Coraza, Splunk, snort -y
+        rf"(?P<year>\d{{4}}|\d\d)[/-](?P<month>\d\d)[/-](?P<day>\d\d)[ T-]{_CLOCK}",  # Coraza, snort -y
     )
 ]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

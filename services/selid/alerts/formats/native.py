@@ -32,7 +32,9 @@ class Native(msgspec.Struct, gc=False):
     blocked: bool | Short = None
 
 
-def read(record: Native, context: Context) -> Alert:
+def read(record: Native, context: Context) -> Alert | None:
+    if record.rule_id is None:
+        return None
     rule_id = word(record.rule_id)
     if rule_id is None:
         raise Unreadable("the native alert has an empty rule_id")

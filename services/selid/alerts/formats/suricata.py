@@ -8,7 +8,7 @@ import msgspec
 from selid.alerts import values
 from selid.alerts.alert import Alert, PayloadSource
 from selid.alerts.attributes import read_attributes, render
-from selid.alerts.content import http_request, key_values, request_line, rule_text, service_port
+from selid.alerts.content import Header, http_request, key_values, request_line, rule_text, service_port
 from selid.alerts.documents import pick
 from selid.alerts.format import NOT_AN_ALERT, Context, JsonFormat, Reading, Unreadable
 from selid.alerts.packets import packet_data
@@ -21,11 +21,6 @@ class Signature(msgspec.Struct, gc=False):
     signature: Short = None
     severity: Scalar = None
     action: Short = None
-
-
-class Header(msgspec.Struct, gc=False):
-    name: str = ""
-    value: str = ""
 
 
 class Http(msgspec.Struct, gc=False):
