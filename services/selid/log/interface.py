@@ -36,7 +36,11 @@ def positions_after(batches: Sequence[Batch]) -> Positions:
 
 
 class AbortedError(SelidError):
-    """Nothing was written. The member is rewound; the caller drops what it changed in memory."""
+    """The commit failed. The member is rewound; the caller drops what it changed in memory.
+
+    If the broker's answer was lost, the commit may have been made, whole. The member is then
+    rewound to just after it, so a caller never sends the same outputs again: it polls or restores.
+    """
 
 
 class Member(Protocol):
@@ -51,7 +55,11 @@ class Member(Protocol):
         """
 
     def poll(self, max_records: int, timeout: float) -> list[Batch]:
-        """Return what is there, waiting up to `timeout` seconds only when nothing is."""
+        """Return what is there, waiting up to `timeout` seconds only when nothing is.
+
+        A poll that gives an exclusive member a new term returns nothing. That term starts at the
+        committed positions, so batches polled before it must be dropped.
+        """
 
     def keep_alive(self) -> None:
         """Stay in the group during long work, without consuming anything."""

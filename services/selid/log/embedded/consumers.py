@@ -112,12 +112,14 @@ class EmbeddedReader:
             self._end = tables.extent(db, self._topic)[0]
 
     def at_end(self) -> bool:
-        # The last records may have been replaced since the mark. Their keys then lie past it and
-        # must still be read, so a gap ends the reading only when nothing follows.
-        if self._next >= self._end:
-            return True
-        with self._database.reading() as db:
-            return tables.first_offset(db, self._topic, self._next) is None
+        # A key that was replaced since the mark now lies past it. So that no key is missed,
+        # a compacted topic is read until nothing follows.
+        if self._end and (self._topic in COMPACTED or self._next < self._end):
+            with self._database.reading() as db:
+                if tables.first_offset(db, self._topic, self._next) is not None:
+                    return False
+        self._end = 0
+        return True
 
     def close(self) -> None:
         if self._pin:

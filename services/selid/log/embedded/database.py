@@ -62,7 +62,7 @@ def explained(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise SelidError(
-            f"Cannot use the state folder {folder}: {error.strerror}. Mend that or choose another with --state."
+            f"Cannot use the state folder {folder}: {error.strerror}. Mend that or change --state."
         ) from error
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise
@@ -102,6 +102,8 @@ class Database:
         self._read_turn = threading.Lock()
         self._write_turn = threading.Lock()
         with explained(folder), ExitStack() as opened:
+            if folder.is_file():
+                raise SelidError(f"{folder} is a file. Give --state a folder.")
             if not read_only:
                 self._make_folder()
                 self._write_lock = opened.enter_context(closing(FileLock(folder, "write")))

@@ -1,0 +1,164 @@
+"""Questions to the cluster: is it there, which partitions exist, where do they end."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+
+from selid.errors import SelidError
+from selid.log.interface import Positions
+from selid.log.kafka.clients import PATIENCE_SECONDS, describe, new_admin, raise_if_refused
+from selid.log.options import KafkaOptions
+from selid.log.topics import Topic
+
+Partition = tuple[Topic, int]
+
+REQUEST_SECONDS = 10
+_CONNECT_SECONDS = 8
+_REFUSED_SECONDS = 3
+_WARNING_SECONDS = 60
+_HANDSHAKE_FAULTS = {
+    KafkaError._AUTHENTICATION: (
+        "did not accept the login. Check sasl.mechanism, sasl.username and sasl.password in kafka_config."
+    ),
+    KafkaError._SSL: (
+        "failed the TLS handshake. Check security.protocol and ssl.ca.location in kafka_config, "
+        "and that the broker's certificate names this address."
+    ),
+}
+
+_Answer = TypeVar("_Answer")
+_logger = logging.getLogger(__name__)
+
+
+class Cluster:
+    """Safe to share between threads."""
+
+    def __init__(self, options: KafkaOptions) -> None:
+        self.options = options
+        self.names = {topic: self.prefixed(topic.value) for topic in Topic}
+        self.names[Topic.ALERTS] = options.alerts_topic
+        self.roles = {name: topic for topic, name in self.names.items()}
+        # Always empty. Whoever in a group is given its one partition holds that group's seat.
+        self.seats = self.prefixed("seats")
+        self._faults: set[int] = set()
+        self._next_warning = 0.0
+        faults = self._faults  # the client must not hold this object, or it would never be freed
+        self.admin = new_admin(options, lambda error: faults.add(error.code()))
+
+    def prefixed(self, name: str) -> str:
+        return f"{self.options.prefix}.{name}"
+
+    def locate(self, positions: Positions) -> list[TopicPartition]:
+        return [TopicPartition(self.names[topic], number, at) for (topic, number), at in positions.items()]
+
+    def check_reachable(self) -> None:
+        started = time.monotonic()
+        answer = self.admin.describe_cluster(request_timeout=_CONNECT_SECONDS)
+        where = f"Kafka at {self.options.bootstrap}"
+        while not wait([answer], 0.05).done:
+            self.admin.poll(0)
+            for code, fault in _HANDSHAKE_FAULTS.items():
+                if code in self._faults:
+                    raise SelidError(f"{where} {fault}")
+            if KafkaError._ALL_BROKERS_DOWN in self._faults and time.monotonic() > started + _REFUSED_SECONDS:
+                break
+        if not answer.done() or answer.exception():
+            raise SelidError(
+                f"{where} does not answer. Check the address given to --kafka, the broker's "
+                "advertised.listeners, and security.protocol in kafka_config."
+            )
+
+    def warn_of_outage(self, error: KafkaError) -> None:
+        is_outage = error.code() in (KafkaError._ALL_BROKERS_DOWN, *_HANDSHAKE_FAULTS)
+        if is_outage and time.monotonic() >= self._next_warning:
+            self._next_warning = time.monotonic() + _WARNING_SECONDS
+            _logger.warning("Kafka at %s: %s. Trying again.", self.options.bootstrap, describe(error))
+
+    def ask(self, doing: str, request: Callable[[], _Answer]) -> _Answer:
+        """Repeat a request through passing failures."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            self.admin.poll(0)  # empties its queue of error events
+            try:
+                return request()
+            except KafkaException as failure:
+                raise_if_refused(failure.args[0], doing)
+                if time.monotonic() >= deadline:
+                    raise self.gave_up(doing, describe(failure.args[0])) from None
+            time.sleep(0.05)
+
+    def gave_up(self, doing: str, cause: str) -> SelidError:
+        return SelidError(
+            f"Kafka at {self.options.bootstrap} could not {doing} in {PATIENCE_SECONDS} s: {cause}. "
+            "Check the brokers."
+        )
+
+    def partition_counts(self, names: Iterable[str]) -> dict[str, int]:
+        """Of those topics that exist."""
+        wanted = list(names)
+
+        def request() -> dict[str, int]:
+            answers = self.admin.describe_topics(TopicCollection(wanted), request_timeout=REQUEST_SECONDS)
+            counts = {}
+            for name, answer in answers.items():
+                try:
+                    counts[name] = len(answer.result().partitions)
+                except KafkaException as failure:
+                    raise_if_refused(failure.args[0], f"describe the topic {name}")
+                    if failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                        raise
+            return counts
+
+        return self.ask("describe topics", request) if wanted else {}
+
+    def partitions(self, topics: Iterable[Topic]) -> list[Partition]:
+        counts = self.partition_counts({self.names[topic] for topic in topics})
+        return [(self.roles[name], number) for name, count in counts.items() for number in range(count)]
+
+    def ends(self, topics: Iterable[Topic]) -> Positions:
+        # A commit returns before its markers are written, so the last stable offset could miss it.
+        partitions = self.locate(dict.fromkeys(self.partitions(topics), 0))
+        latest = dict.fromkeys(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+        def request() -> Positions:
+            answers: Mapping[TopicPartition, Future[Any]] = self.admin.list_offsets(
+                latest, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=REQUEST_SECONDS
+            )
+            return {(self.roles[at.topic], at.partition): end.result().offset for at, end in answers.items()}
+
+        return self.ask("find where topics end", request) if latest else {}
+
+    def committed(self, service: str, partitions: Iterable[Partition], *, settled: bool) -> Positions:
+        """The group's positions, where it has any. `settled` waits for those in open transactions."""
+        group = self.prefixed(service)
+        wanted = [TopicPartition(self.names[topic], number) for topic, number in partitions]
+
+        def request() -> Positions:
+            answers = self.admin.list_consumer_group_offsets(
+                [ConsumerGroupTopicPartitions(group, wanted)],
+                require_stable=settled,
+                request_timeout=REQUEST_SECONDS,
+            )
+            found = checked(answers[group].result().topic_partitions)
+            return {(self.roles[at.topic], at.partition): at.offset for at in found if at.offset >= 0}
+
+        return self.ask(f"read the offsets of the group {group}", request) if wanted else {}
+
+
+def checked(answers: list[TopicPartition]) -> list[TopicPartition]:
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+    return answers

@@ -1,0 +1,107 @@
+"""The Kafka log's face."""
+
+import threading
+import uuid
+from collections.abc import Sequence
+
+from selid.errors import SelidError, UsageError
+from selid.log.interface import Member, Output, Positions, Reader
+from selid.log.kafka.cluster import REQUEST_SECONDS, Cluster, Partition
+from selid.log.kafka.layout import ensure_topics
+from selid.log.kafka.member import KafkaMember
+from selid.log.kafka.readers import KafkaReader, Seeker
+from selid.log.kafka.writer import WriteError, Writer
+from selid.log.kinds import with_records
+from selid.log.options import KafkaOptions
+from selid.log.topics import Topic
+
+
+class KafkaLog:
+    """Connects at once, creates missing topics and refuses those that would lose records."""
+
+    def __init__(self, options: KafkaOptions, *, read_only: bool = False) -> None:
+        self._cluster = Cluster(options)
+        if len({*self._cluster.roles, self._cluster.seats}) <= len(Topic):
+            raise UsageError(f"alerts_topic is {options.alerts_topic}, one of selid's own. Name the SIEM's.")
+        self._read_only = read_only
+        self._seeker = Seeker(self._cluster)
+        self._append_turn = threading.Lock()
+        self._appender: Writer | None = None
+        self._appender_id = self._cluster.prefixed(f"append.{uuid.uuid4().hex}")
+        # Callers ask about the same ends again and again: each end, and the last record before it.
+        self._last_records: dict[tuple[str, Partition], tuple[int, int]] = {}
+        self._cluster.check_reachable()
+        if not read_only:
+            ensure_topics(self._cluster)
+
+    def name(self, topic: Topic) -> str:
+        return self._cluster.names[topic]
+
+    def join(self, service: str, topics: Sequence[Topic], *, exclusive: bool) -> Member:
+        self._require_writable()
+        return KafkaMember(self._cluster, service, topics, exclusive=exclusive)
+
+    def reader(self, topic: Topic) -> Reader:
+        return KafkaReader(self._cluster, topic)
+
+    def append(self, outputs: Sequence[Output]) -> None:
+        self._require_writable()
+        if not (outputs := with_records(outputs)):
+            return
+        with self._append_turn:
+            try:
+                try:
+                    self._append(outputs)
+                except WriteError as failure:
+                    if not failure.undone:
+                        raise
+                    self._append(outputs)
+            except WriteError as failure:
+                raise SelidError(
+                    f"Kafka at {self._cluster.options.bootstrap} did not confirm a write: {failure}. "
+                    "Check the brokers and try again."
+                ) from None
+
+    def fetch(
+        self, topic: Topic, partition: int, offsets: Sequence[int]
+    ) -> dict[int, tuple[bytes | None, bytes]]:
+        return self._seeker.fetch((topic, partition), offsets)
+
+    def ends(self, topics: Sequence[Topic]) -> Positions:
+        return self._cluster.ends(topics)
+
+    def has_consumed(self, service: str, ends: Positions) -> bool:
+        filled = {partition: end for partition, end in ends.items() if end}
+        committed = self._cluster.committed(service, filled, settled=False)
+        for partition, end in filled.items():
+            position = committed.get(partition, 0)
+            known_end, last = self._last_records.get((service, partition), (0, -1))
+            if known_end != end:
+                last = self._seeker.last_record(partition, position, end)
+                self._last_records[service, partition] = end, last
+            if position <= last:
+                return False
+        return True
+
+    def close(self) -> None:
+        self._seeker.close()
+        with self._append_turn:
+            self._drop_appender()
+
+    def _append(self, outputs: Sequence[Output]) -> None:
+        writer = self._appender = self._appender or Writer(self._cluster, self._appender_id)
+        try:
+            self._cluster.ask("start a transaction", lambda: writer.start(REQUEST_SECONDS))
+            writer.write(outputs, [])
+        except BaseException:
+            self._drop_appender()
+            raise
+
+    def _drop_appender(self) -> None:
+        if self._appender:
+            self._appender.close()
+            self._appender = None
+
+    def _require_writable(self) -> None:
+        if self._read_only:
+            raise SelidError(f"The log at {self._cluster.options.bootstrap} was opened read-only.")

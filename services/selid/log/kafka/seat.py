@@ -1,0 +1,57 @@
+"""Membership of a consumer group: which partitions are ours, and the proof of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from selid.log.kafka.clients import new_consumer, raise_if_refused
+from selid.log.kafka.cluster import Cluster, checked
+
+
+class Seat:
+    """Fetches nothing, so it can be served at any time without consuming a record."""
+
+    def __init__(self, cluster: Cluster, service: str, names: Sequence[str]) -> None:
+        self._group = cluster.prefixed(service)
+        self.owned: set[tuple[str, int]] = set()
+        self.taken_away: set[tuple[str, int]] = set()  # the member clears this
+        # Taken at assignment, never at commit: a client that has been dropped from its group
+        # reports no member id, and the broker does not fence a commit that has none.
+        self.proof: Any = None
+        # Committing this offset, which nobody reads, makes the broker check the proof.
+        self.token = TopicPartition(cluster.seats, 0, 0)
+        self._consumer = new_consumer(cluster.options, self._group, {"error_cb": cluster.warn_of_outage})
+        self._consumer.subscribe(list(names), self._on_assign, self._on_revoke, self._on_revoke)
+
+    def serve(self, timeout: float = 0) -> None:
+        event = self._consumer.poll(timeout)
+        if event is not None and (error := event.error()):
+            raise_if_refused(error, f"join the group {self._group}")
+
+    def commit(self, offsets: list[TopicPartition]) -> None:
+        """Outside any transaction."""
+        checked(self._consumer.commit(offsets=offsets, asynchronous=False))
+
+    def is_confirmed(self) -> bool:
+        """Ask the broker whether we are still in the group."""
+        try:
+            self.commit([self.token])
+        except KafkaException as failure:
+            raise_if_refused(failure.args[0], f"commit for the group {self._group}")
+            return False
+        return True
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self.owned |= {(at.topic, at.partition) for at in partitions}
+        self.proof = consumer.consumer_group_metadata()
+        consumer.incremental_assign([])
+
+    def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        gone = {(at.topic, at.partition) for at in partitions}
+        self.owned -= gone
+        self.taken_away |= gone
+        consumer.incremental_unassign([])

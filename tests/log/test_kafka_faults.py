@@ -1,0 +1,177 @@
+"""Exactly once through aborts, rebalances, frozen and killed members, and a broker's crash."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+import pytest
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from selid.log.interface import AbortedError
+from selid.log.kafka import KafkaLog, clients
+from selid.log.topics import Topic
+from tests.broker import Broker
+from tests.log.support import child, copy, copy_some, numbered, records, seated, take, until, values_in
+
+
+@pytest.fixture
+def options(options):
+    quick = {"session.timeout.ms": "2000", "heartbeat.interval.ms": "200", "transaction.timeout.ms": "3000"}
+    return replace(options, config=quick)
+
+
+@pytest.fixture
+def log(options, keep):
+    return keep(KafkaLog(options))
+
+
+def worker(log, keep):
+    return keep(log.join("worker", [Topic.IMPORTED], exclusive=False))
+
+
+def finish(log, *members):
+    ends = log.ends([Topic.IMPORTED])
+
+    def step():
+        for member in members:
+            copy_some(member, 2000)
+        return log.has_consumed("worker", ends)
+
+    until(step, 120)
+    return sorted(values_in(log, Topic.SCORED))
+
+
+def rival(options, name):
+    producer = Producer({"bootstrap.servers": options.bootstrap, "transactional.id": name, "log_level": 0})
+    producer.list_topics(f"{options.prefix}.labels")
+    producer.init_transactions(30)
+    return producer
+
+
+def test_aborted_records_at_the_end_are_neither_read_nor_waited_for(options, log, keep):
+    log.append([numbered(Topic.LABELS, 2)])
+    producer = rival(options, f"{options.prefix}.soar")
+    producer.begin_transaction()
+    for _ in range(100):
+        producer.produce(log.name(Topic.LABELS), b"aborted")
+    producer.flush()
+    producer.abort_transaction(30)
+    ends = log.ends([Topic.LABELS])
+    member = keep(log.join("selector", [Topic.LABELS], exclusive=True))
+    copy(member, take(member, 1))
+    assert not log.has_consumed("selector", ends)
+    copy(member, take(member, 1))
+    until(lambda: log.has_consumed("selector", ends))
+    assert values_in(log, Topic.LABELS) == [b"000000", b"000001"]
+    assert list(log.fetch(Topic.LABELS, 0, range(200))) == [0, 1]
+
+
+def test_a_fenced_member_is_rewound_into_a_new_term(options, log, keep):
+    log.append([numbered(Topic.LABELS, 3)])
+    member = keep(log.join("selector", [Topic.LABELS], exclusive=True))
+    copy(member, take(member, 1))
+    batches, term = take(member, 2), member.term
+    rival(options, f"{options.prefix}.selector")
+    with pytest.raises(AbortedError):
+        copy(member, batches)
+    assert member.term != term
+    copy(member, take(member, 2))
+    assert sorted(values_in(log, Topic.SCORED)) == numbered(Topic.SCORED, 3).values
+
+
+@pytest.mark.parametrize("was_made", [True, False])
+def test_a_commit_whose_answer_is_lost_counts_once(log, keep, monkeypatch, was_made):
+    faults = [KafkaError(KafkaError._FATAL, fatal=True)]
+
+    class Unlucky(Producer):
+        def commit_transaction(self, timeout):
+            self.flush()
+            if was_made or not faults:
+                super().commit_transaction(timeout)
+            if faults:
+                raise KafkaException(faults.pop())
+
+    log.append([numbered(Topic.IMPORTED, 50)])
+    monkeypatch.setattr(clients, "Producer", Unlucky)
+    member = worker(log, keep)
+    with pytest.raises(AbortedError):
+        copy(member, take(member, 20))
+    assert finish(log, member) == numbered(Topic.SCORED, 50).values
+
+
+def test_work_on_a_partition_that_left_and_came_back_is_refused(log, keep):
+    log.append([numbered(Topic.IMPORTED, 50)])
+    first = worker(log, keep)
+    held = take(first, 50)
+    second = log.join("worker", [Topic.IMPORTED], exclusive=False)
+    until(lambda: first.keep_alive() or second.keep_alive() or second.term)
+    copy(second, take(second, 5))
+    term = first.term
+    second.close()
+    until(lambda: first.keep_alive() or first.term != term)
+    with pytest.raises(AbortedError):
+        copy(first, held)
+    assert finish(log, first) == numbered(Topic.SCORED, 50).values
+
+
+@pytest.mark.parametrize("service", ["worker", "selector"])
+def test_a_frozen_member_cannot_commit_or_disturb_its_successor(options, log, keep, service):
+    log.append([numbered(Topic.IMPORTED, 10)])
+    with child(service, asdict(options)) as frozen:
+        assert frozen.stdout.readline() == "holding\n"
+        frozen.send_signal(signal.SIGSTOP)
+        successor = keep(log.join(service, [Topic.IMPORTED], exclusive=service == "selector"))
+        batches = take(successor, 10)
+        copy(successor, batches)
+        print(file=frozen.stdin, flush=True)
+        frozen.send_signal(signal.SIGCONT)
+        with ThreadPoolExecutor(1) as pool:
+            answer = pool.submit(frozen.stdout.readline)
+            until(lambda: successor.keep_alive() or answer.done())
+        assert answer.result() == "aborted\n"
+        successor.commit([numbered(Topic.SCORED, 1, start=10)], {})
+    assert sorted(values_in(log, Topic.SCORED)) == numbered(Topic.SCORED, 11).values
+
+
+@pytest.mark.parametrize("transactions", [True, False])
+def test_killed_workers_lose_nothing(options, keep, transactions):
+    options = replace(options, transactions=transactions)
+    log = keep(KafkaLog(options))
+    sent = numbered(Topic.IMPORTED, 3000)
+    log.append([sent])
+    for commits in (2, 5):
+        with child("work", asdict(options)) as process:
+            assert [process.stdout.readline() for _ in range(commits)] == ["committed\n"] * commits
+    scored = finish(log, worker(log, keep), worker(log, keep))
+    assert (scored if transactions else sorted(set(scored))) == sent.values
+
+
+def test_a_commit_may_exceed_the_producers_queue(options, keep):
+    log = keep(KafkaLog(replace(options, config={"queue.buffering.max.messages": "100"})))
+    log.append([numbered(Topic.LABELS, 1000)])
+    assert values_in(log, Topic.LABELS) == numbered(Topic.LABELS, 1000).values
+
+
+def test_members_and_readers_outlive_a_crash_of_the_broker(options, capfd):
+    with Broker() as broker, ThreadPoolExecutor(1) as pool:
+        log = KafkaLog(replace(options, bootstrap=broker.address))
+        log.append([numbered(Topic.IMPORTED, 500)])
+        member = log.join("worker", [Topic.IMPORTED], exclusive=False)
+        selector = seated(log.join("selector", [Topic.LABELS], exclusive=True))
+        reader = log.reader(Topic.LABELS)
+        copy(member, take(member, 100))
+        in_flight = take(member, 100)
+        broker.kill()
+        restarted = pool.submit(broker.start)
+        with suppress(AbortedError):
+            copy(member, in_flight)
+        while not restarted.done():
+            copy_some(member)
+        restarted.result()
+        log.append([numbered(Topic.IMPORTED, 500, start=500), numbered(Topic.LABELS, 1)])
+        assert finish(log, member) == numbered(Topic.SCORED, 1000).values
+        assert records(take(selector, 1)) == records(until(reader.read)) == [(b"000000", b"000000")]
+        for client in (member, selector, reader, log):
+            client.close()
+    assert "rdkafka" not in capfd.readouterr().err
