@@ -10,7 +10,7 @@ def paper_clusters(vectors: NDArray[np.uint8], threshold: float = 0.8, seed: int
     """Number each row's cluster from 0, in the order that the clusters form.
 
     A cluster is its prototype and every unclustered row within the threshold of it. The first prototype is
-    drawn at random; each later one is the unclustered row least similar to the one before (the first such row).
+    drawn at random; each later one is the first unclustered row that is least similar to the one before.
     """
     least_similarity = squared_threshold(threshold)
     clusters = np.full(len(vectors), -1, np.int64)

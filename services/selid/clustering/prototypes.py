@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from selid.clustering.search import assign_rows, identify_rows, insert_rows
 from selid.clustering.store import delete, new_store
 
 MAX_SIZE = 1 << 15  # dot products of any counts then fit in 32 bits
+_PLAIN: Final = ("C", "ALIGNED", "WRITEABLE")
 
 
 class Assignment(NamedTuple):
@@ -105,7 +106,7 @@ class PrototypeIndex:
         self, rules: NDArray[np.uint64], vectors: NDArray[np.uint8]
     ) -> tuple[NDArray[np.uint64], NDArray[np.uint8]]:
         """Kernels check no bounds, and each array layout would be compiled anew."""
-        rules = np.require(rules, np.uint64, "CAW")
+        rules = np.require(rules, np.uint64, _PLAIN)
         if rules.ndim != 1 or vectors.shape != (len(rules), self._size) or vectors.dtype != np.uint8:
             raise ValueError(
                 f"expected one uint8 vector of size {self._size} for each rule, "
@@ -113,15 +114,16 @@ class PrototypeIndex:
             )
         if not vectors.max(axis=1).all():
             raise ValueError("a vector of zeros has no direction")
-        return rules, np.require(vectors, requirements="CAW")
+        return rules, np.require(vectors, requirements=_PLAIN)
 
     def _search(
         self, rules: NDArray[np.uint64], vectors: NDArray[np.uint8], room: int
     ) -> tuple[NDArray[np.uint64], NDArray[np.int32]]:
         clusters, slots = np.zeros(len(rules), np.uint64), np.zeros(len(rules), np.int32)
-        assign_rows(
-            self._store, rules, vectors, self._least_similarity, self._per_rule, room, clusters, slots
-        )
+        # Rule by rule keeps a rule's tiles in cache. Rules affect one another only if the room runs out.
+        rows = np.arange(len(rules)) if 0 < room < len(rules) else np.argsort(rules, kind="stable")
+        limits = self._least_similarity, self._per_rule, room
+        assign_rows(self._store, rules, vectors, rows, *limits, clusters, slots)
         return clusters, slots
 
     def _reserve(self, more: int) -> None:

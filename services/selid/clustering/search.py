@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from selid.clustering.intrinsics import LANES, LINE_BYTES, LINES_PER_STEP, MAX_LINES, sum_lines, word_at
-from selid.clustering.store import TILE_COUNT_LIMIT, Store, chain_of, insert, mix
+from selid.clustering.intrinsics import LANES, LINE_BYTES, LINES_PER_STEP, MAX_LINES, filter_lanes, lowest_bit
+from selid.clustering.store import Store, chain_of, dot, insert, mix
 from selid.jit import kernel
 
-# Bounds are float32, with a relative error under 1e-6. This margin keeps rounding from hiding a match.
-_MARGIN = 1 - 1e-5
+# A query may lack this many of the core's counts and still be searched as if it had them. That only loosens
+# the bounds, so it costs time and never changes an answer.
+_CORE_SHORTFALL = 3
 
 
 @kernel
@@ -22,10 +23,10 @@ def cluster_id(rule: np.uint64, vector: NDArray[np.uint8]) -> np.uint64:
 
 
 @kernel
-def _list_lines(query: NDArray[np.uint8], positions: NDArray[np.int64]) -> tuple[int, int, int]:
-    """List each bucket's line as often as the query counts it, up to MAX_LINES, padded to whole steps.
+def _list_lines(query: NDArray[np.uint8], positions: NDArray[np.int64]) -> tuple[int, int]:
+    """List each bucket's line as often as the query counts it, padded to whole steps.
 
-    Returns the steps, the query's highest count, and how many of its counts found no room.
+    Returns the number of lines and the highest count, or more than MAX_LINES and an unfinished list.
     """
     listed = 0
     for bucket in range(len(query)):
@@ -33,7 +34,7 @@ def _list_lines(query: NDArray[np.uint8], positions: NDArray[np.int64]) -> tuple
         listed += query[bucket] != 0
     # Each round lists again those of the last round's buckets that have counts left.
     first = highest = 0
-    while first < listed < MAX_LINES:
+    while first < listed <= MAX_LINES:
         highest += 1
         last = listed
         for at in range(first, last):
@@ -41,23 +42,20 @@ def _list_lines(query: NDArray[np.uint8], positions: NDArray[np.int64]) -> tuple
             positions[np.uint64(listed)] = position
             listed += query[np.uint64(position) // np.uint64(LINE_BYTES)] > highest
         first = last
-    unlisted = 0
-    if first < listed:
-        listed, unlisted = MAX_LINES, -MAX_LINES
-        for bucket in range(len(query)):
-            unlisted += query[bucket]
-            highest = max(highest, query[bucket])
     for at in range(listed, listed + LINES_PER_STEP):
         positions[np.uint64(at)] = len(query) * LINE_BYTES
-    return (listed + LINES_PER_STEP - 1) // LINES_PER_STEP, highest, unlisted
+    return listed, highest
 
 
 @kernel
-def _dot(left: NDArray[np.uint8], left_row: int, right: NDArray[np.uint8], right_row: int) -> float:
-    total = np.int32(0)
-    for bucket in range(left.shape[1]):
-        total = np.int32(total + np.int32(left[left_row, bucket]) * np.int32(right[right_row, bucket]))
-    return float(total)
+def _without_core(query: NDArray[np.uint8], core: NDArray[np.uint8], rest: NDArray[np.uint8]) -> bool:
+    """Fill `rest` with what the query has beyond the core. Returns whether it has about all of the core."""
+    shortfall = np.int32(0)
+    for bucket in range(len(query)):
+        shared = min(query[bucket], core[bucket])
+        rest[bucket] = query[bucket] - shared
+        shortfall = np.int32(shortfall + np.uint8(core[bucket] - shared))
+    return bool(shortfall <= _CORE_SHORTFALL)
 
 
 @kernel
@@ -65,24 +63,25 @@ def assign_rows(
     store: Store,
     rules: NDArray[np.uint64],
     queries: NDArray[np.uint8],
+    rows: NDArray[np.int64],
     least_similarity: float,
     per_rule: int,
     room: int,
     clusters: NDArray[np.uint64],
     founded_slots: NDArray[np.int32],
 ) -> None:
-    """Fill in each row's cluster, or leave 0, founding up to `room` prototypes on the way.
+    """Fill in the clusters of `rows` in that order, or leave 0, founding up to `room` prototypes on the way.
 
     Similarity is the squared cosine: one division of exact integers, so that equal cosines compare equal.
     """
-    heads, slots, vectors, tiles, lines, members, scales, excess = store
+    heads, slots, vectors, tiles, lines, members, cores, lanes = store
+    rest = np.empty(queries.shape[1], np.uint8)
     positions = np.empty(2 * max(queries.shape[1], MAX_LINES) + LINES_PER_STEP, np.int64)
-    sums = np.empty(LANES, np.uint16)
-    hopeful = np.empty(LANES, np.uint8)
+    hopeful = np.empty(LANES // 64, np.int64)
     candidates = np.empty(LANES, np.int64)
-    for row in range(len(rules)):
+    for row in rows:
         rule, query = rules[row], queries[row]
-        squares = _dot(queries, row, queries, row)
+        squares = float(dot(queries, row, queries, row))
         best, nearest = least_similarity, np.uint64(0)
         head = heads[chain_of(rule)]
 
@@ -92,12 +91,12 @@ def assign_rows(
             found += slots[slot]["rule"] == rule
             slot = slots[slot]["next"]
         count, tile = found, head["tile"]
-        steps = highest = unlisted = 0
+        listed, highest, has_core = -1, 0, False
         while True:
             for candidate in range(found):
                 prototype = slots[candidates[candidate]]
-                dot = _dot(queries, row, vectors, candidates[candidate])
-                similarity = dot * dot / (squares * prototype["squares"])
+                product = float(dot(queries, row, vectors, candidates[candidate]))
+                similarity = product * product / (squares * prototype["squares"])
                 if similarity > best or (
                     similarity == best and (nearest == 0 or prototype["cluster"] < nearest)
                 ):
@@ -107,21 +106,24 @@ def assign_rows(
                 tile = tiles[tile]["next"]
             if not tile:
                 break
-            if not steps:
-                steps, highest, unlisted = _list_lines(query, positions)
-            # The sums, plus the most that they can have missed, bound each lane's dot product from above.
-            sum_lines(lines[tile], positions, steps, sums)
-            needed = np.float32(np.sqrt(best * squares) * _MARGIN)
-            weight, slack = np.float32(highest), np.float32(unlisted * TILE_COUNT_LIMIT)
-            for lane in range(LANES):
-                bound = np.float32(sums[lane]) + weight * excess[tile, lane] + slack
-                hopeful[lane] = bound * scales[tile, lane] >= needed
+            if listed < 0:
+                has_core = _without_core(query, cores[tile], rest)
+                listed, highest = _list_lines(rest if has_core else query, positions)
+
+            # A lane's sum, plus the most that it can have missed, bounds its dot product from above. To equal
+            # the best so far that must reach `needed` 1024ths of the lane's length. All rounding is downward.
+            steps = needed = 0
+            if listed <= MAX_LINES:
+                steps = (listed + LINES_PER_STEP - 1) // LINES_PER_STEP
+                needed = min(int(1024 * np.sqrt(best * squares)), 0xFFFF)
+            filter_lanes(lines[tile], positions, steps, lanes[tile], has_core, highest, needed, hopeful)
             found = 0
-            for first in range(0, LANES, 8):
-                if word_at(hopeful, first):
-                    for lane in range(first, first + 8):
-                        candidates[np.uint64(found)] = members[tile, lane]
-                        found += np.int64(hopeful[lane])
+            for word in range(len(hopeful)):
+                bits = hopeful[word]
+                while bits:
+                    candidates[found] = members[tile, 64 * word + lowest_bit(bits)]
+                    found += candidates[found] != 0
+                    bits &= bits - 1
             count += tiles[tile]["members"]
             tile = tiles[tile]["next"]
 

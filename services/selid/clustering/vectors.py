@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from selid.clustering.intrinsics import word_at, zero_bytes_below
+from selid.clustering.intrinsics import lowest_bit, word_at
 from selid.clustering.payloads import Payloads
 from selid.jit import kernel
 
@@ -39,8 +39,8 @@ def vectorize(payloads: Payloads, window: int = 4, size: int = 512) -> NDArray[n
     text, ahead, peaks = np.zeros((3, longest + window + 2 * _STRIDE), np.uint8)
     hashes = np.empty(most_chunks, np.uint32)
     seen = np.zeros(1 << max(12, (4 * most_chunks).bit_length()), np.int64)
-    for_rows = (text, ahead, peaks, hashes, seen)
-    _vectorize(data, offsets, window, min(MAX_CHUNKS, size // 2), _SCATTER, vectors, *for_rows)
+    scratch = (text, ahead, peaks, hashes, seen)
+    _vectorize(data, offsets, window, min(MAX_CHUNKS, size // 2), _SCATTER, vectors, *scratch)
     return vectors
 
 
@@ -68,9 +68,9 @@ def _vectorize(
 ) -> None:
     # Unsigned indices spare Numba's test for negative ones, which would keep these loops from vectorizing.
     for row in range(len(vectors)):
-        length = offsets[row + 1] - offsets[row]
+        first, length = offsets[row], offsets[row + 1] - offsets[row]
         for at in range(length):
-            text[at] = data[np.uint64(offsets[row] + at)]
+            text[at] = data[np.uint64(first + at)]
 
         # AE ends a chunk `window` bytes after its first peak: a byte that none of the next `window` exceeds.
         # What lies past the payload only affects peaks whose chunk would reach the end anyway.
@@ -89,7 +89,7 @@ def _vectorize(
             peak = start
             while word_at(peaks, peak) == 0:
                 peak += 8
-            end = min(peak + zero_bytes_below(word_at(peaks, peak)) + window + 1, length)
+            end = min(peak + (lowest_bit(word_at(peaks, peak)) >> 3) + window + 1, length)
             head = ((end - start - 1) & 7) + 1
             crc = _crc_of_word(np.uint64(word_at(text, start)) << np.uint64(64 - 8 * head))
             crc ^= _CRC_OF_ZEROS[np.uint64(head)]
@@ -127,6 +127,9 @@ def _vectorize(
                     highest = lower
                 if kept == cap:
                     break
+        size = np.uint64(vectors.shape[1])
+        low_bits = size - np.uint64(1)
         for chunk in range(distinct):
             if hashes[chunk] <= highest:
-                vectors[row, np.uint32(hashes[chunk] % np.uint32(vectors.shape[1]))] += 1
+                # The mask is the same remainder, without a slow division.
+                vectors[row, hashes[chunk] % size if size & low_bits else hashes[chunk] & low_bits] += 1
