@@ -1,4 +1,6 @@
 import base64
+import csv
+import gzip
 import unicodedata
 from urllib.parse import quote_plus
 
@@ -138,3 +140,12 @@ def test_readable_shows_escapes():
 @given(st.binary() | st.text().map(str.encode))
 def test_readable_leaves_no_control_character(payload):
     assert {c for c in readable(payload) if unicodedata.category(c) in ("Cc", "Cs")} <= {"\n", "\t"}
+
+
+def test_real_attack_strings_in_a_password_field_stay_in_sight(shared):
+    with gzip.open(shared / "httpparams" / "payload_full.csv.gz", "rt") as table:
+        attacks = [
+            row["payload"] for row in list(csv.DictReader(table))[1::2] if row["attack_type"] != "norm"
+        ]
+    payloads = [b"u=1&password=%b&x=1" % quote_plus(attack).encode() for attack in attacks]
+    assert sum(mask(payload) != payload for payload in payloads) < 0.01 * len(payloads)

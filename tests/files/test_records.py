@@ -179,6 +179,7 @@ TABLE = 'rule,text\n1,"a, ""b""\nc;é"\n2,\n'
         TABLE.encode(),
         TABLE.rstrip().encode("utf-8-sig"),
         TABLE.replace("\n", "\r").encode(),
+        'rule,text\r1,"a, ""b""\nc;é"\r2,\r'.encode(),
         'rule;text\r\n1;"a, ""b""\nc;é"\r\n;\r\n\r\n2;\r\n'.encode(),
         'rule\ttext\n1\t"a, ""b""\nc;é"\n2\t\n'.encode("utf-16"),
         ("Alerts of week 3,\n,\n" + TABLE).encode(),
@@ -279,3 +280,21 @@ def test_no_first_line_derails_the_lines_after_it(pieces):
 )
 def test_real_files(shared, name, count):
     assert sum(len(block.records) for block in read_blocks(str(shared / "formats" / name))) == count
+
+
+def test_a_table_may_hold_records_in_its_first_column():
+    assert records(b'_raw,host\n"{""a"":1}",x\n') == [b'{"_raw":"{\\"a\\":1}","host":"x","_csv":true}']
+
+
+def test_a_carriage_return_inside_a_first_line_ends_nothing():
+    assert records(CEF + b"\rx\n" + CEF + b"\n") == [CEF + b"\rx", CEF]
+
+
+def test_a_zeek_log_in_its_own_format_is_no_table():
+    lines = [
+        b"#path\tnotice",
+        b"#fields\tts\tuid\tnote",
+        b"#types\ttime\tstring\tenum",
+        *[b"1.5\tC1\tScan"] * 3,
+    ]
+    assert records(b"\n".join(lines)) == lines

@@ -48,17 +48,19 @@ _ATTACK = re.compile(
     rb"""['"`)][\s+)]{0,8}(?:(?:or|and|xor|union|having|like|waitfor|order[\s+]by)[\s+('"/]|\|\||&&|--(?![a-z\d])|/\*)
     |['"][\s+)]{0,8}(?:\#[\s+]{0,8}\Z|;[\s+]{0,8}(?:[a-z]{2,12}[\s+(]|--)|=[\s+]?['"])|\A[\s+]?['"`]{1,2}\)*+;?\Z
     |[\s+](?:or|and)[\s+]{1,8}[\w'"(]{1,32}+[\s+]?[=<>]|/\*[*!]|union[\s+(]{1,8}(?:all|select)
+    |[\s+](?:where|order[\s+]by|group[\s+]by)[\s+]\d|case[\s+]when[\s+]|\(\d{1,9}[=<>]\d|;[\s+]?(?:select|call|begin)[\s+]
     |select[\s+(*].{0,80}?\bfrom\b|\(select\b|drop[\s+]table|insert[\s+]into|@@version|xp_cmdshell
     |(?:sleep|benchmark|cha?r|concat|extractvalue|updatexml|alert|prompt|confirm|eval|exec|system
        |passthru|phpinfo|__import__|require|getruntime)\(
     |<(?:/?(?:script|img|svg|iframe|body|object|embed|style|input|meta|link|form|div|details|video)\b
-       |a[\s+]|!--|!doctype|!entity|!\[|\?php|\?=|%=|/[a-z]{1,12}>)
-    |\bon[a-z]{4,20}[\s+]?=[^=]|(?:java|vb)script:|document\.|data:text
-    |\.\.[/\\;]|\.\.\xc0|/etc/|/proc/|/bin/|[a-z]:\\win|(?:win|boot)\.ini|web-inf|\0
+       |a[\s+]|!--|!doctype|!entity|!\[|\?[a-z\s]{3}|\?=|%=|/[a-z]{1,12}>)
+    |<[a-z]{1,12}[\s+][a-z]{2,20}=|expression\(|\bon[a-z]{4,20}[\s+]?=[^=]|(?:java|vb)script:|document\.|data:text
+    |\.\.[/\\;]|\.\.\xc0|[/\\]\.[./\\]|\.{4}|0x2e0x2e|/etc/|/proc/|/bin/|\b[a-z]:[/\\](?:win|inetpub|users|\Z)|(?:win|boot)\.ini|web-inf|\0
     |(?:https?|ldaps?|rmi|dns|file|php|gopher|expect|ftp)://
     |\$\{[^}]{0,64}?[:$(*]|\$\{ifs|\$ifs|\{\{.{1,80}?\}\}|[\#%]\{.{0,64}?[(*@]|\(\)[\s+]?\{|\$\([a-z/]{2,}+[\s+)]
     |`[a-z/]{2,}+[\s+`]|[;|&\n][\s+]{0,8}(?:cat|ls|id|dir|whoami|uname|wget|curl|nc|ncat|netstat|bash|sh|ping
        |echo|rm|sleep|cmd|powershell|python|perl|nslookup|chmod|ipconfig|ifconfig)(?![^\s+;|&<>`$.'"])
+    |\A[\s+]?(?:ping|wget|curl|nc|cat|dir|ls)(?:\.exe)?[\s+](?:-|/|[a-z]:)
     |\r\n[\w-]{3,40}:|\*\)\(|\)\([|&]|\$(?:ne|gt|regex|where)["'\]:]|\b[oa]:\d{1,4}:["{]|\Aro0ab|__proto__
     |"alg":\s?"none"|(?:%[nsx]){4}|([^*0x])\1{63}""",
     re.VERBOSE,

@@ -33,7 +33,7 @@ def _headers(lines: list[str], delimiter: str, is_header: HeaderTest | None) -> 
     rows = _first_rows(lines, delimiter)
     widest_above = 1
     for index, (line, cells) in enumerate(rows):
-        if _RECORD_LINE.match(delimiter.join(cells)):
+        if len(cells) == 1 and _RECORD_LINE.match(cells[0]):
             return
         names = _filled(cells)
         below = [row for _, row in rows[index + 1 :] if _filled(row)]
@@ -46,18 +46,22 @@ def _first_rows(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]
     """Each with the line that it ends on."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = []
+    start = 0
     with suppress(csv.Error):
         for row in islice(reader, HEAD_ROWS):
-            rows.append((reader.line_num, [cell.strip() for cell in row]))
+            # The commas of a line in another format part no cells.
+            cells = [lines[start]] if _RECORD_LINE.match(lines[start]) else row
+            start = reader.line_num
+            rows.append((start, [cell.strip() for cell in cells]))
     return rows
 
 
 def _heads(cells: list[str], below: list[list[str]]) -> bool:
     """Whether the cells are names, over rows that fit them. The tail of a cut line may be words too."""
-    if not all(map(_NAME.fullmatch, _filled(cells))):
+    # In Zeek's own log format `#fields` takes up a cell, so each name would head the wrong column.
+    if cells[0] == "#fields" or not all(map(_NAME.fullmatch, _filled(cells))):
         return False
-    fitting = [row for row in below if len(row) > 1 and len(_filled(row)) <= len(cells)]
-    return 2 * sum(not _RECORD_LINE.match(row[0]) for row in fitting) >= len(below)
+    return 2 * sum(len(row) > 1 and len(_filled(row)) <= len(cells) for row in below) >= len(below)
 
 
 def _filled(cells: list[str]) -> list[str]:

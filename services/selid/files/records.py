@@ -29,8 +29,7 @@ def frame(
     """An empty block says that the writer has paused."""
     text = plain_text(chunks, name)
     head, paused = yield from _read_head(text)
-    if b"\r" in head[:-1] and b"\n" not in head and not _JSON_START.match(head):
-        # Excel's "CSV (Macintosh)" ends lines with a carriage return alone.
+    if _ends_lines_with_cr(head, is_header):
         head = head.replace(b"\r", b"\n")
         text = (chunk.replace(b"\r", b"\n") for chunk in text)
     framer: Framer = TextFramer()
@@ -57,6 +56,16 @@ def _read_head(text: Iterator[bytes]) -> Generator[Block, None, tuple[bytes, boo
                 return head, True
             yield Block([], ())
     return head, False
+
+
+def _ends_lines_with_cr(head: bytes, is_header: HeaderTest | None) -> bool:
+    """As Excel's "CSV (Macintosh)" does, which keeps line feeds for the breaks inside a cell."""
+    first_line, line_feed, _ = head[:_HEAD_BYTES].partition(b"\n")
+    if b"\r" not in first_line.rstrip(b"\r"):
+        return False
+    if line_feed:
+        return find_header(first_line.replace(b"\r", b"\n"), is_header) is not None
+    return True
 
 
 def _split(block: Block, max_records: int) -> Iterator[Block]:

@@ -251,3 +251,8 @@ def test_any_bytes_are_refused_or_come_back_equal(record):
     except VerdictError:
         return
     assert parse_verdict(verdict.to_json()) == verdict
+
+
+def test_a_category_has_one_spelling_and_no_control_characters():
+    assert parse(alert_id=A, verdict="tp", category=" \uff33QL\xa0\n injection").category == "SQL injection"
+    assert parse(alert_id=A, verdict="tp", category="\x1b[2J").category == r"\x1b[2J"

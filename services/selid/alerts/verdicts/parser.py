@@ -2,10 +2,12 @@
 
 import json
 import re
+import unicodedata
 from typing import Any
 
 from pydantic import ValidationError
 
+from selid.alerts.masking import readable
 from selid.alerts.options import MAX_RECORD_BYTES
 from selid.alerts.verdicts.dates import parse_time
 from selid.alerts.verdicts.fields import Field, Parts, find_parts, value_of
@@ -90,12 +92,20 @@ def _text(field: Field, text: bytes) -> str | None:
 
 def _clean(field: Field, value: object) -> str:
     if isinstance(value, str):
-        return (value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)).strip()
+        return (value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)).replace("\0", "").strip()
     if isinstance(value, int):
         return str(value)
     if value is None or (field.rank and field.part in ("analyst", "note", "timestamp")):
         return ""  # another product's field of the same name may hold anything
     raise VerdictError(f"{field.name} must be text, not a list or an object")
+
+
+def _name(field: Field, text: bytes) -> str | None:
+    """Names are compared and printed, so they get one spelling and no control characters."""
+    name = _text(field, text)
+    if name and not (name.isascii() and name.isprintable()):
+        name = unicodedata.normalize("NFKC", readable(" ".join(name.split()).encode()))
+    return name and " ".join(name.split())
 
 
 def _ids(field: Field, text: bytes) -> tuple[str, ...]:
@@ -145,8 +155,8 @@ _READERS = {
     "source_ids": _ids,
     "alert": _record,
     "said": lambda field, text: _text(field, text) or "",
-    "category": _text,
-    "analyst": _text,
+    "category": _name,
+    "analyst": _name,
     "note": _text,
     "timestamp": _time,
     "origin": _origin,

@@ -1,6 +1,7 @@
 """What each product's word or number for a verdict means."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from selid.alerts.verdicts.verdict import Outcome, VerdictError
@@ -24,13 +25,25 @@ _WORDS_BY_OUTCOME: dict[Outcome, str] = {
         pending imported ignored disregard suspicious insufficient_data security_risk managed_externally
         not_applicable""",
 }
-_NUMBERS: dict[str, dict[int, Outcome]] = {
-    "splunk": dict.fromkeys((0, 5, 6), "undetermined")
-    | {1: "true_positive", 2: "benign_positive", 3: "false_positive", 4: "false_positive"},
-    "ocsf": dict.fromkeys((0, 3, 4, 7, 8, 9, 10, 99), "undetermined")
-    | {1: "false_positive", 2: "true_positive", 5: "benign_positive", 6: "benign_positive"},
-    "iris": dict.fromkeys((0, 3), "undetermined")
-    | {1: "false_positive", 2: "true_positive", 4: "true_positive", 5: "benign_positive"},
+_NUMBERS: dict[str, dict[Outcome, tuple[int, ...]]] = {
+    "splunk": {
+        "true_positive": (1,),
+        "false_positive": (3, 4),
+        "benign_positive": (2,),
+        "undetermined": (0, 5, 6),
+    },
+    "ocsf": {
+        "true_positive": (2,),
+        "false_positive": (1,),
+        "benign_positive": (5, 6),
+        "undetermined": (0, 3, 4, 7, 8, 9, 10, 99),
+    },
+    "iris": {
+        "true_positive": (2, 4),
+        "false_positive": (1,),
+        "benign_positive": (5,),
+        "undetermined": (0, 3),
+    },
 }
 _NUMBER = re.compile(r"([+-]?\d{1,20})(?:[.,]0+)?")
 _SEPARATORS = re.compile(r"[\s_.:()\u2010-\u2015\u200b\ufeff-]+")
@@ -39,7 +52,7 @@ _CHOICES = "write true_positive, false_positive, benign_positive or withdrawn"
 
 def fold(text: str) -> str:
     """`False Positive`, `FalsePositive` and `false_positive` are one word. `TP?` is not `TP`."""
-    return _SEPARATORS.sub("", text).casefold()
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", text)).casefold()
 
 
 _WORDS = {fold(word): outcome for outcome, words in _WORDS_BY_OUTCOME.items() for word in words.split()}
@@ -70,6 +83,7 @@ def _numbered(number: int, vocabulary: str | None) -> Outcome:
             f"the bare number {number} is ambiguous as a verdict (1 is false in OCSF and true in Splunk): "
             f"write the word, or name the vocabulary ({', '.join(_NUMBERS)})"
         )
-    if number not in _NUMBERS[vocabulary]:
-        raise VerdictError(f"{number} is not a verdict in the {vocabulary} vocabulary: {_CHOICES}")
-    return _NUMBERS[vocabulary][number]
+    for outcome, numbers in _NUMBERS[vocabulary].items():
+        if number in numbers:
+            return outcome
+    raise VerdictError(f"{number} is not a verdict in the {vocabulary} vocabulary: {_CHOICES}")
