@@ -3,9 +3,10 @@
 import functools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from selid.alerts.alert import Attributes
+from selid.alerts.documents import leaves
 from selid.alerts.format import Unreadable
 from selid.alerts.options import MAX_ATTRIBUTES, MAX_FIELD_CHARS
 
@@ -13,29 +14,54 @@ _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _STEPS = "0122255555"  # a number's leading digit, rounded down to 1, 2 or 5
 
 
-def read_attributes(pairs: Iterable[tuple[str, object]]) -> Attributes:
-    """Numbers, also those written as strings, become finite floats. Missing values are left out."""
+class _Parsed(dict[str, float | str | None]):
+    """Cells repeat, and a look-up is quicker than a parse."""
+
+    def __missing__(self, cell: str) -> float | str | None:
+        text = cell.strip()[:MAX_FIELD_CHARS]
+        value: float | str | None = None if text.lower() in ("", "nan") else text
+        if _NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
+            value = number
+        if len(cell) < 32:
+            if len(self) > 1 << 14:
+                self.clear()
+            self[cell] = value
+        return value
+
+
+_parse = _Parsed().__getitem__
+
+
+def read_cells(names: Iterable[str], cells: Iterable[str]) -> Attributes:
+    """Numbers become finite floats. Empty cells and NaN are left out."""
+    parsed = zip(names, map(_parse, cells), strict=False)
+    return _within_limit({name: value for name, value in parsed if value is not None})
+
+
+def read_attributes(given: Mapping[str, object]) -> Attributes:
+    """The same for decoded JSON. Nested objects give dotted names, and a list gives one word."""
     attributes: Attributes = {}
-    for name, value in pairs:
+    for name, value in given.items():
         if type(value) is float:
-            parsed: float | str | None = value
-        elif value is None:
-            continue
-        else:
-            parsed = _parse(str(int(value) if type(value) is bool else value)[:MAX_FIELD_CHARS])
-        if parsed is not None:
-            attributes[name[:MAX_FIELD_CHARS]] = parsed
+            attributes[name] = value
+        elif (type(value) is int and -1e300 < value < 1e300) or type(value) is bool:
+            attributes[name] = float(value)
+        elif type(value) is dict:
+            attributes |= read_attributes({f"{name[-200:]}.{key}": child for key, child in value.items()})
+        elif type(value) is list:
+            if items := " ".join(str(leaf) for _, leaf in leaves(value)):
+                attributes[name] = items[:MAX_FIELD_CHARS]
+        elif value is not None and (parsed := _parse(str(value))) is not None:
+            attributes[name] = parsed
+    return _within_limit(attributes)
+
+
+def _within_limit(attributes: Attributes) -> Attributes:
     if len(attributes) > MAX_ATTRIBUTES:
-        raise Unreadable(f"the record has {len(attributes):,} attributes; the limit is {MAX_ATTRIBUTES:,}")
+        raise Unreadable(f"the record has more than {MAX_ATTRIBUTES:,} attributes")
+    if len("".join(attributes)) > MAX_FIELD_CHARS:
+        return {name[:MAX_FIELD_CHARS]: value for name, value in attributes.items()}
     return attributes
-
-
-@functools.lru_cache(maxsize=1 << 13)
-def _parse(text: str) -> float | str | None:
-    text = text.strip()
-    if _NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
-        return number
-    return None if text.lower() in ("", "nan") else text
 
 
 def render(attributes: Attributes) -> bytes:

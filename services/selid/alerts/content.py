@@ -34,9 +34,11 @@ def header(headers: Headers, lower_name: str) -> str | None:
 
 def key_values(value: object, leave_out: Container[str] = ()) -> bytes:
     """`path=value` lines, but for the keys whose lower-case name is in `leave_out`."""
-    lines = (
-        f"{path}={leaf}" for path, leaf in leaves(value) if path.rpartition(".")[2].lower() not in leave_out
-    )
+    lines = [
+        f"{path}={leaf}"
+        for path, leaf in leaves(value)
+        if leaf != "" and path.rpartition(".")[2].lower() not in leave_out
+    ]
     return "\n".join(lines).encode()
 
 

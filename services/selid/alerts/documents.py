@@ -58,5 +58,5 @@ def leaves(value: object, path: str = "") -> Iterator[tuple[str, object]]:
     elif type(value) is list:
         for child in value:
             yield from leaves(child, path[-200:])
-    elif value is not None and value != "":
+    elif value is not None:
         yield path, value

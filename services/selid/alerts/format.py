@@ -59,6 +59,15 @@ class LineFormat:
     read: Callable[[re.Match[bytes], Context], Reading]
 
 
+def alert_inside(record: bytes, context: Context) -> Alert | None:
+    """For a wrapper that stands by itself if what it holds is no alert, or cannot be read."""
+    try:
+        reading = context.unwrap(record)
+    except Unreadable:
+        return None
+    return reading if isinstance(reading, Alert) else None
+
+
 def delivered(reading: Reading, sensor: str | None, timestamp: str | None) -> Reading:
     """Fills in what a wrapper knows and the alert inside it does not."""
     if isinstance(reading, Alert):

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from selid.alerts.alert import Alert
-from selid.alerts.dispatch import NOT_STRICT_JSON, Decode, Dispatcher
-from selid.alerts.format import NOT_AN_ALERT, Document, JsonFormat, Reading, Skip, Unreadable
-from selid.alerts.formats import all_formats
-from selid.alerts.options import MAX_NESTING, MAX_RECORD_BYTES, ReadOptions
-from selid.alerts.repair import TOO_DEEP, check_nesting
+from selid.alerts.dispatch import Dispatcher
+from selid.alerts.format import Unreadable
+from selid.alerts.options import ReadOptions
+from selid.alerts.repair import TOO_DEEP
 
 _NO_OPTIONS = ReadOptions()
 
@@ -21,31 +20,22 @@ class ReadResult(NamedTuple):
 
 
 class AlertReader:
-    """Tells formats apart record by record. Use one reader a thread.
-
-    Records mostly come in runs of one format, so each is first decoded straight to the shape of the one
-    before. Whatever that does not settle goes the dispatcher's longer way, to the same mapping.
-    """
+    """Tells formats apart record by record. Use one reader a thread."""
 
     def __init__(self, options: ReadOptions = _NO_OPTIONS) -> None:
-        self._dispatcher = Dispatcher(options)
-        self._decoders: dict[JsonFormat, Decode] = {}
-        self._expected: tuple[JsonFormat, Decode] | None = None
-        # Named fields can make an alert of any record, so no shortcut holds.
-        json_formats = [] if options.fields else [f for f in all_formats() if isinstance(f, JsonFormat)]
-        self._typed = {format for format in json_formats if format.shape is not Document}
-        self._sieves = [format.surely_no_alert for format in json_formats if format.surely_no_alert]
+        self._read = Dispatcher(options).read
 
     def read(self, records: Sequence[bytes | None]) -> ReadResult:
         """Never raises. Each record has exactly one outcome."""
         alerts: list[Alert] = []
         rows: list[int] = []
         rejects: list[tuple[int, str]] = []
+        read = self._read
         for row, record in enumerate(records):
             if not record:
                 continue
             try:
-                reading = self._read_expected(record) or self._read_any(record)
+                reading = read(record)
             except Unreadable as error:
                 rejects.append((row, str(error)))
             except RecursionError:
@@ -53,42 +43,12 @@ class AlertReader:
             except Exception as error:  # a fault in one reader must not stop the stream
                 rejects.append((row, f"a fault in selid's reader ({type(error).__name__}): please report it"))
             else:
-                if reading is not NOT_AN_ALERT:
+                if type(reading) is Alert:
                     alerts.append(reading)
                     rows.append(row)
+                elif reading is None:
+                    rejects.append((row, _why_not_a_record(record.strip())))
         return ReadResult(alerts, rows, len(records) - len(alerts) - len(rejects), rejects)
-
-    def _read_expected(self, record: bytes) -> Reading:
-        size = len(record)
-        if size > MAX_RECORD_BYTES:
-            raise Unreadable(f"the record has {size:,} bytes; the limit is {MAX_RECORD_BYTES >> 20} MiB")
-        for sieve in self._sieves:
-            if sieve(record):
-                return NOT_AN_ALERT
-        if self._expected is None:
-            return None
-        format, decode = self._expected
-        try:
-            reading = format.read(decode(record), self._dispatcher)
-        except (Unreadable, *NOT_STRICT_JSON):
-            return None
-        # Each level takes two bytes, and those of the payload are none of them.
-        if size - (len(reading.payload) if type(reading) is Alert else 0) > 2 * MAX_NESTING:
-            check_nesting(record)
-        return reading
-
-    def _read_any(self, record: bytes) -> Alert | Skip:
-        dispatcher = self._dispatcher
-        dispatcher.last_format = self._expected = None
-        reading = dispatcher.read(record)
-        if reading is None:
-            raise Unreadable(_why_not_a_record(record.strip()))
-        format: JsonFormat | None = dispatcher.last_format
-        if format is not None and format in self._typed and record.startswith(b"{"):
-            if format not in self._decoders:
-                self._decoders[format] = dispatcher.exclusive_decoder(format)
-            self._expected = format, self._decoders[format]
-        return reading
 
 
 def _why_not_a_record(text: bytes) -> str:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import inspect
 
 from selid.alerts.format import Document, Unreadable
-from selid.alerts.options import MAX_NESTING
+from selid.alerts.options import MAX_FIELD_CHARS, MAX_NESTING
 
 TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep"
 
@@ -22,7 +22,8 @@ _UNFIT = object()
 
 
 def check_nesting(record: bytes) -> None:
-    if record.count(b"{") + record.count(b"[") <= MAX_NESTING:
+    # Deleting a rare byte is several times quicker than counting it.
+    if 2 * len(record) - len(record.replace(b"{", b"")) - len(record.replace(b"[", b"")) <= MAX_NESTING:
         return
     structure = record.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(structure.split(b'"')[::2])
@@ -74,7 +75,7 @@ _LENIENT = json.JSONDecoder(
     strict=False,
     object_pairs_hook=_keep_repeats,
     parse_constant=lambda _: None,
-    parse_int=lambda text: int(text) if len(text) < 20 else text,
+    parse_int=lambda text: int(text) if len(text) <= MAX_FIELD_CHARS else text,
     parse_float=lambda text: float(text) if math.isfinite(float(text)) else text,
 )
 _type_info = functools.cache(inspect.type_info)

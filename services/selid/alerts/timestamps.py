@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec import to_builtins
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = {name: f"{number:02}" for number, name in enumerate(_MONTH_NAMES, 1)}
 _CLOCK = r"(?P<clock>\d\d:\d\d:\d\d(?:[.,]\d+)?)"
 _ZONE = r"(?: ?(?P<utc>Z|UTC|GMT)? ?(?:-?(?P<offset>[+-]\d\d:?\d\d))?)"  # ModSecurity 2 writes --0700
 _LAYOUTS = [
@@ -28,11 +29,16 @@ _AHEAD = timedelta(hours=14)
 class Timestamps:
     def __init__(self, timezone: str) -> None:
         self._zone: tzinfo = UTC if timezone == "UTC" else ZoneInfo(timezone)
+        self._suffix = "Z" if timezone == "UTC" else ""  # quicker to parse than to attach
 
     def normalise(self, value: object) -> str | None:
         """None for a time that cannot be read: the alert matters more than its time."""
+        if not value:
+            return None
         try:
-            if type(value) is str and value[4:5] == "-":
+            if type(value) is not str:
+                moment = _from_epoch(value)
+            elif value[4:5] == "-":
                 try:
                     moment = datetime.fromisoformat(value)
                 except ValueError:
@@ -49,23 +55,17 @@ class Timestamps:
     def _zoned(self, moment: datetime) -> datetime:
         return moment if moment.tzinfo else moment.replace(tzinfo=self._zone)
 
-    def _parse(self, value: object) -> datetime:
-        if type(value) is int or type(value) is float:
-            return _from_epoch(value)
-        if type(value) is str:
-            value = value.strip()
-            for layout in _LAYOUTS:
-                if found := layout.fullmatch(value):
-                    return self._assemble(found)
-            if _EPOCH_TEXT.fullmatch(value):
-                return _from_epoch(float(value))
-        raise ValueError("not a time")
+    def _parse(self, text: str) -> datetime:
+        text = text.strip()
+        for layout in _LAYOUTS:
+            if found := layout.fullmatch(text):
+                return self._assemble(found)
+        return _from_epoch(float(text) if _EPOCH_TEXT.fullmatch(text) else None)
 
     def _assemble(self, found: re.Match[str]) -> datetime:
         year, month, day, clock, utc, offset = found.group("year", "month", "day", "clock", "utc", "offset")
-        if month.isalpha():
-            month = _MONTHS.index(month.lower()) + 1
-        rest = f"-{month:0>2}-{day:0>2}T{clock}{offset or ('Z' if utc else '')}"
+        zone = offset or ("Z" if utc else self._suffix)
+        rest = f"-{_MONTHS.get(month.lower(), month)}-{day.zfill(2)}T{clock}{zone}"
         if year:
             return datetime.fromisoformat((year if len(year) == 4 else "20" + year) + rest)
         latest = datetime.now(UTC) + _AHEAD
@@ -79,10 +79,10 @@ class Timestamps:
         raise ValueError("no such day")
 
 
-def _from_epoch(number: float) -> datetime:
+def _from_epoch(number: object) -> datetime:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
-    if number <= 0:
-        raise ValueError("not set")
+    if not isinstance(number, int | float) or number <= 1:
+        raise ValueError("not a time")
     if number < 1e11:
         return datetime.fromtimestamp(number, UTC)
     microseconds = number * 1000 if number < 1e14 else number if number < 1e17 else number // 1000

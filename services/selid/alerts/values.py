@@ -18,7 +18,7 @@ Short = Annotated[str, msgspec.Meta(max_length=MAX_FIELD_CHARS)] | None
 Scalar = int | float | Short
 
 _PLACEHOLDERS = frozenset(("", "-", "N/A", "null", "(null)"))
-_WHOLE_NUMBER = re.compile(r"\d+\.000000")
+_WHOLE_NUMBER = re.compile(r"\d+\.000000", re.ASCII)
 _IPV4 = re.compile(r"(?:::ffff:)?(\d{1,3}(?:\.\d{1,3}){3})(?::\d+)?", re.ASCII | re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*")
 _SEVERITY_WORDS: dict[Severity, str] = {
@@ -49,12 +49,12 @@ def name_of(host: Named | str | None) -> str | None:
 
 def word(value: object) -> str | None:
     """A name or id as a string of bounded length."""
+    if type(value) is int:
+        return f"{value}"[:MAX_FIELD_CHARS]
     if type(value) is str:
         if value.endswith(".000000") and _WHOLE_NUMBER.fullmatch(value):  # Wazuh's form of a large integer
             value = value[:-7]
         return None if value in _PLACEHOLDERS else value[:MAX_FIELD_CHARS]
-    if type(value) is int:
-        return str(value)[:MAX_FIELD_CHARS]
     if type(value) is float:
         return str(int(value) if value.is_integer() else value)
     return None

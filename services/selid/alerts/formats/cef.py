@@ -11,7 +11,7 @@ from selid.alerts.values import address, word
 
 _START = re.compile(rb"([^{\n]{0,256}?)CEF: ?\d+\|")
 _HEADER = re.compile(r"((?:[^|\\]++|\\.)*+)\|" * 5 + r"([^|]*+)(?:\||$)", re.DOTALL)
-_KEY = re.compile(r" ([\w.-]++)=", re.ASCII)
+_KEY = re.compile(r" ([\w.-]{1,128}+)=", re.ASCII)
 _ESCAPE = re.compile(r"\\([\\|=nr])")
 _STANDARD_KEY = re.compile(r"c[sn]\d+(?:Label)?|[sd]pt|src|dst|rt|act|app|msg|request\w*|externalId|dvc\w*")
 _PER_EVENT = re.compile(r"^(?:rt|art|start|end|spt|cnt|src|dst|dvc\w*)$|^\w*(?:I[dD]|Time\w*|Date\d|Label)$")
@@ -25,6 +25,9 @@ _SEVERITIES: tuple[Severity, ...] = (
 
 
 def read(found: re.Match[bytes], context: Context) -> Reading:
+    prefix = syslog.HEADER.match(found[1])
+    if not prefix and len(found[1].split()) > 2:  # some other log line that quotes CEF
+        return None
     text = found.string[found.end() :].decode(errors="replace").removesuffix("#015")
     header = _HEADER.match(text)
     if header is None:
@@ -52,7 +55,6 @@ def read(found: re.Match[bytes], context: Context) -> Reading:
         domain=values.domain(domain),
         blocked=values.blocked(fields.get("act")),
     )
-    prefix = syslog.HEADER.match(found[1])
     return syslog.with_header(alert, prefix, context) if prefix else alert
 
 

@@ -18,7 +18,10 @@ _ANSWER_WORDS = frozenset((
     "disposition", "truth", "difficulty", "analyst",
 ))  # fmt: skip
 _NOT_ATTRIBUTES = frozenset(("", "target", "y", "outcome", "note", "alert_id", "flow_id", "unnamed:_0"))
-_OTHER_SPELLINGS = {"source_id": "id", "payload_base64": "payload", "dst_ip": "dest_ip"}
+_OTHER_SPELLINGS = {
+    "source_id": "id", "payload_base64": "payload", "rule": "rule_id", "signature_id": "rule_id",
+    "source_ip": "src_ip", "destination_ip": "dest_ip", "dst_ip": "dest_ip", "@timestamp": "timestamp",
+}  # fmt: skip
 _COMMA_NUMBER = re.compile(r"[+-]?[\d.]*\d,\d[\d.,]*(?:[eE][+-]?\d+)?", re.ASCII).fullmatch
 _THOUSANDS_BY_COMMA = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?").fullmatch
 _DECIMAL_COMMA = re.compile(r"[+-]?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+(?:[eE][+-]?\d+)?").fullmatch
@@ -32,16 +35,16 @@ class Columns(NamedTuple):
 
 
 def read(row: Document, context: Context) -> Alert | None:
-    if not row.pop("_csv"):
+    if not row.pop("_csv", None):
         return None
-    if any(type(cell) is not str for cell in row.values()):  # dotted columns have been nested
+    if set(map(type, row.values())) != {str}:  # dotted columns have been nested
         row = {name: str(cell) for name, cell in leaves(row)}
     columns = _columns(tuple(row), tuple(context.options.fields.items()), tuple(attribute_paths(context)))
     found: Document = {name: row[column] for name, column in columns.fields.items()}
     if columns.payload_may_be_text and not _TEXT(from_base64(found["payload"])):
         found["text"] = "\n".join(cell for cell in (found.pop("payload"), found.get("text")) if cell)
     found["attributes"] = {
-        name: _without_comma(name, row[name]) if "," in row[name] else row[name]
+        name: _without_comma(name, cell) if "," in (cell := row[name]) else cell
         for name in columns.attributes
     }
     return mapped_alert(found, "csv", context)
@@ -54,7 +57,7 @@ def _spelling(column: str) -> str:
 @functools.lru_cache(maxsize=16)
 def _columns(header: tuple[str, ...], named: tuple[tuple[str, str], ...], chosen: tuple[str, ...]) -> Columns:
     spelled = {_spelling(column): column for column in header}
-    fields = {_OTHER_SPELLINGS.get(name, name): column for name, column in spelled.items()}
+    fields = {_OTHER_SPELLINGS.get(name, name): column for name, column in spelled.items()} | spelled
     fields = {
         name: fields[name] for name in Native.__struct_fields__ if name in fields and name != "attributes"
     }

@@ -1,13 +1,21 @@
 """Documents in the Elastic Common Schema, as ingest pipelines and Security Onion leave them."""
 
-import contextlib
 from typing import Any
 
 from selid.alerts import values
 from selid.alerts.alert import Alert, PayloadSource
 from selid.alerts.content import http_request, key_values, request_line, rule_text, service_port
 from selid.alerts.documents import nest, pick
-from selid.alerts.format import NOT_AN_ALERT, Context, Document, JsonFormat, Reading, Unreadable, delivered
+from selid.alerts.format import (
+    NOT_AN_ALERT,
+    Context,
+    Document,
+    JsonFormat,
+    Reading,
+    Unreadable,
+    alert_inside,
+    delivered,
+)
 from selid.alerts.formats import suricata
 from selid.alerts.repair import fit
 from selid.alerts.values import address, word
@@ -58,17 +66,18 @@ def read(document: Document, context: Context) -> Reading:
     kind, eve = pick(document, "event.kind"), pick(document, "suricata.eve", "suricata")
     if not (kind or isinstance(eve, dict) or pick(document, "@timestamp", "ecs")):
         return None
-    if isinstance(original := pick(document, "event.original"), str):
-        with contextlib.suppress(Unreadable):
-            if isinstance(reading := context.unwrap(original.encode()), Alert):
-                return _delivered(reading, document, context)
+    rule_id = word(pick(document, *_RULE_IDS))
+    original = pick(document, "event.original", "message")
+    # The line that a rule fired on may be a client's text, posing as a harmless alert of another rule.
+    inner = alert_inside(original.encode(), context) if isinstance(original, str) else None
+    if inner and rule_id in (None, inner.rule_id):
+        return _delivered(inner, document, context)
     dataset = word(pick(document, "event.dataset")) or ""
     module = (word(pick(document, "event.module", "event.provider")) or dataset.partition(".")[0]).lower()
-    has_rule = pick(document, *_RULE_IDS) is not None
     if kind != "signal" and (isinstance(eve, dict) or module == "suricata"):
-        is_alert = has_rule or pick(eve, "alert")
+        is_alert = rule_id or pick(eve, "alert")
         reading = suricata.read(_eve(document, eve), context) if is_alert else NOT_AN_ALERT
-    elif kind in ("alert", "signal") or dataset.endswith(("alert", "notice")) or (has_rule and not kind):
+    elif kind in ("alert", "signal") or dataset.endswith(("alert", "notice")) or (rule_id and not kind):
         reading = _alert(document, "elastic" if kind == "signal" else module or "ecs")
     else:
         return NOT_AN_ALERT if kind or dataset or pick(document, "ecs") else None
@@ -139,4 +148,4 @@ def _content(document: Document, rule_id: str) -> tuple[bytes, PayloadSource]:
     return rule_text(rule_id, word(pick(document, "network.transport")), port), "rule"
 
 
-FORMAT = JsonFormat(70, ("event", "rule", "suricata", "kibana"), Document, read)
+FORMAT = JsonFormat(55, ("event", "rule", "suricata", "kibana"), Document, read)

@@ -3,7 +3,7 @@
 import re
 
 from selid.alerts.alert import Alert
-from selid.alerts.attributes import read_attributes, render
+from selid.alerts.attributes import read_cells, render
 from selid.alerts.format import Context, LineFormat, Unreadable
 
 NAMES = (
@@ -22,7 +22,7 @@ def read(found: re.Match[bytes], context: Context) -> Alert:
     cells = found.string.decode(errors="replace").split(",", len(NAMES) + 2)
     if not len(NAMES) <= len(cells) <= len(NAMES) + 2:
         raise Unreadable("a KDD row needs 41 values, and at most a label and a difficulty after them")
-    attributes = read_attributes(zip(NAMES, cells, strict=False))
+    attributes = read_cells(NAMES, cells)
     return Alert("native", "kdd", render(attributes), "attributes", attributes=attributes)
 
 

@@ -8,7 +8,6 @@ from selid.alerts import values
 from selid.alerts.alert import Alert, PayloadSource
 from selid.alerts.attributes import read_attributes, render
 from selid.alerts.content import rule_text
-from selid.alerts.documents import leaves
 from selid.alerts.format import Context, JsonFormat, Unreadable
 from selid.alerts.values import Named, Scalar, Short, address, word
 
@@ -45,7 +44,7 @@ def read(record: Native, context: Context) -> Alert | None:
     if record.text:
         payload = payload + b"\n" + record.text.encode() if payload else record.text.encode()
     attributes = None
-    if record.attributes and (attributes := read_attributes(leaves(record.attributes)) or None):
+    if record.attributes and (attributes := read_attributes(record.attributes) or None):
         if payload:
             payload += b"\n" + render(attributes)
         else:
@@ -59,7 +58,7 @@ def read(record: Native, context: Context) -> Alert | None:
         source,
         record.rule_name or None,
         word(record.id),
-        None if record.timestamp is None else context.timestamp(record.timestamp),
+        context.timestamp(record.timestamp),
         values.severity(record.severity) if record.severity else None,
         record.sensor or None,
         address(record.src_ip),

@@ -1,12 +1,19 @@
 """OCSF's Detection Finding."""
 
-import contextlib
-
 from selid.alerts import values
 from selid.alerts.alert import Alert, PayloadSource, Severity
 from selid.alerts.content import http_request, key_values, request_line, rule_text
 from selid.alerts.documents import nest, pick
-from selid.alerts.format import NOT_AN_ALERT, Context, Document, JsonFormat, Reading, Unreadable, delivered
+from selid.alerts.format import (
+    NOT_AN_ALERT,
+    Context,
+    Document,
+    JsonFormat,
+    Reading,
+    Unreadable,
+    alert_inside,
+    delivered,
+)
 from selid.alerts.values import address, integer, word
 
 _DETECTION_FINDING = 2004
@@ -24,14 +31,13 @@ def read(finding: Document, context: Context) -> Reading:
         return None if class_uid is None else NOT_AN_ALERT
     finding = nest(finding)
     time = context.timestamp(pick(finding, "time", "time_dt"))
-    if isinstance(raw := finding.get("raw_data"), str):
-        with contextlib.suppress(Unreadable):
-            if isinstance(reading := context.unwrap(raw.encode()), Alert):
-                return delivered(reading, None, time)
     info, evidence = finding.get("finding_info"), finding.get("evidences")
     product = (word(pick(finding, "metadata.product.name")) or "ocsf").lower()
     source_id, rule_id = word(pick(info, "uid")), word(pick(info, *_RULE_IDS))
     is_network_sensor = product in ("suricata", "snort", "zeek")
+    raw = finding.get("raw_data")
+    if is_network_sensor and isinstance(raw, str) and (inner := alert_inside(raw.encode(), context)):
+        return delivered(inner, None, time)
     if is_network_sensor and source_id and source_id.isdecimal() and not pick(info, "analytic.uid"):
         source_id, rule_id = None, source_id  # Tenzir's mapping puts the sid there
     if rule_id is None:

@@ -8,7 +8,7 @@ from selid.alerts import values
 from selid.alerts.alert import Alert
 from selid.alerts.content import rule_text, service_port
 from selid.alerts.format import Context, JsonFormat
-from selid.alerts.values import PRIORITIES, Scalar, Short, address, endpoint, word
+from selid.alerts.values import PRIORITIES, Named, Scalar, Short, address, endpoint, word
 
 _RULE = re.compile(r"(\d+):(\d+):\d+").fullmatch
 _TO_CLIENT: dict[str | None, bool] = {"S2C": True, "C2S": False}
@@ -16,7 +16,7 @@ _BLOCKING = frozenset(("drop", "block", "reset", "reject", "react"))
 
 
 class Snort(msgspec.Struct, gc=False):
-    rule: Short = None
+    rule: Named | Short = None  # an object in Wazuh and ECS
     gid: Scalar = None
     sid: Scalar = None
     msg: Short = None
@@ -36,7 +36,7 @@ class Snort(msgspec.Struct, gc=False):
 
 
 def read(record: Snort, context: Context) -> Alert | None:
-    if rule := _RULE(record.rule or ""):
+    if isinstance(record.rule, str) and (rule := _RULE(record.rule)):
         gid, sid = rule.groups()
     elif record.gid is not None and (sid := word(record.sid)):
         gid = record.gid

@@ -1,10 +1,16 @@
 """What Splunk's HTTP Event Collector takes, and what its search export gives."""
 
-import contextlib
-
 import msgspec
 
-from selid.alerts.format import NOT_AN_ALERT, Context, JsonFormat, Reading, Unreadable, delivered
+from selid.alerts.format import (
+    NOT_AN_ALERT,
+    Context,
+    JsonFormat,
+    Reading,
+    Unreadable,
+    alert_inside,
+    delivered,
+)
 from selid.alerts.values import Named, Scalar, Short, name_of
 
 
@@ -24,19 +30,26 @@ class Row(msgspec.Struct, gc=False):
 def read(row: Row, context: Context) -> Reading:
     if row.preview is not None:
         return _export_row(row, context)
-    event = bytes(row.event)
     if row.raw:
-        reading = context.unwrap(row.raw.encode()) or NOT_AN_ALERT
-    elif row.ecs_time:
-        return None
-    elif event.startswith(b"{"):
-        reading = context.unwrap(event)
-    elif event.startswith(b'"'):
-        reading = context.unwrap(msgspec.json.decode(event).encode())
-        reading = reading or (NOT_AN_ALERT if row.sourcetype or row.index else None)
+        reading: Reading = context.unwrap(row.raw.encode()) or NOT_AN_ALERT
+    elif len(row.event) and not row.ecs_time:
+        reading = _collector_event(row, context)
     else:
-        return context.unwrap(bytes(row.result)) if bytes(row.result).startswith(b"{") else None
+        return context.unwrap(bytes(row.result)) if b'"_raw"' in bytes(row.result) else None
     return delivered(reading, name_of(row.host), context.timestamp(row.time or row.indexed_time))
+
+
+def _collector_event(row: Row, context: Context) -> Reading:
+    """Much JSON has an `event`. Only with the collector's other keys is it Splunk's whatever it holds."""
+    event = bytes(row.event)
+    if event.startswith(b'"'):
+        event = msgspec.json.decode(event).encode()
+    if row.sourcetype or row.index or (row.time and row.host):
+        return context.unwrap(event) or NOT_AN_ALERT
+    try:
+        return context.unwrap(event)
+    except Unreadable:
+        return None
 
 
 def _export_row(row: Row, context: Context) -> Reading:
@@ -46,9 +59,7 @@ def _export_row(row: Row, context: Context) -> Reading:
     result = bytes(row.result)
     if b'"_raw"' in result:
         return context.unwrap(result)
-    with contextlib.suppress(Unreadable):
-        return context.unwrap(result) or NOT_AN_ALERT
-    return NOT_AN_ALERT
+    return alert_inside(result, context) or NOT_AN_ALERT
 
 
 FORMAT = JsonFormat(75, ("event", "result", "preview", "_raw"), Row, read)

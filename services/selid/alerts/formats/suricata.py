@@ -72,10 +72,14 @@ _BLOCKED: dict[str | None, bool] = {"blocked": True, "allowed": False}
 _TO_CLIENT: dict[str | None, bool] = {"to_client": True, "to_server": False}
 _DNS_NAMES = ("queries.rrname", "query.rrname", "rrname", "answer.rrname")
 _PER_MESSAGE = frozenset(("id", "tx_id", "ttl", "notbefore", "notafter", "certificate", "chain", "string"))
+_OTHER_EVENTS = (
+    "flow", "dns", "http", "tls", "fileinfo", "netflow", "quic", "anomaly", "smb", "ssh", "dhcp", "krb5",
+    "stats", "arp", "drop", "packet", "engine", "log",
+)  # fmt: skip
 # The start of a bulk record exactly as Suricata writes it, so that the type is surely the top-level one.
 _BULK = re.compile(
     rb'\{"timestamp":"[^"]*+",(?:"flow_id":\d++,)?(?:"in_iface":"[^"]*+",|"pcap_cnt":\d++,)?'
-    rb'"event_type":"(?:flow|netflow|dns|http|tls|fileinfo|stats|anomaly|quic|smb|ssh|dhcp|krb5)"'
+    rb'"event_type":"(?:%s)"' % "|".join(_OTHER_EVENTS).encode()
 ).match
 
 
@@ -89,7 +93,8 @@ def read(eve: Eve, context: Context) -> Reading:
     if signature is None or (rule_id := word(signature.signature_id)) is None:
         if eve.event_type == "alert":
             raise Unreadable("the Suricata alert has no alert.signature_id")
-        return NOT_AN_ALERT if eve.event_type and (eve.flow_id or eve.proto or _is_engine(eve)) else None
+        is_eve = eve.event_type in _OTHER_EVENTS or (eve.event_type and eve.flow_id)
+        return NOT_AN_ALERT if is_eve else None
     if eve.event_type == "drop":  # repeats an alert that has its own record
         return NOT_AN_ALERT
     alert = Alert(
@@ -114,26 +119,12 @@ def read(eve: Eve, context: Context) -> Reading:
     return alert
 
 
-def _is_engine(eve: Eve) -> bool:
-    return eve.event_type in (
-        "stats",
-        "engine",
-        "anomaly",
-        "flow",
-        "netflow",
-        "dns",
-        "http",
-        "tls",
-        "fileinfo",
-    )
-
-
 def _fill_without_payload(alert: Alert, eve: Eve) -> None:
     if content := _content(eve):
         alert.payload, alert.payload_source = content
         return
     port = service_port(eve.src_port, eve.dest_port, _TO_CLIENT.get(eve.direction))
-    if eve.flow and (attributes := read_attributes(msgspec.structs.asdict(eve.flow).items())):
+    if eve.flow and (attributes := read_attributes(msgspec.structs.asdict(eve.flow))):
         # One word, since port 443 is no nearer to 445 than to 22.
         attributes["service"] = word(f"{(eve.proto or 'ip').lower()}/{port or 0}") or ""
         alert.payload, alert.payload_source, alert.attributes = render(attributes), "attributes", attributes

@@ -12,8 +12,8 @@ _STRUCTURED_DATA = rb'(?:-|(?:\[(?:[^\]"]++|"(?:[^"\\]++|\\.)*+")*+\])+)'
 HEADER = re.compile(
     rb"(?=(?:\d+ )?<\d{1,3}>|@cee:|" + _TIME + rb")(?:(?:\d+ )?<\d{1,3}>(?P<rfc5424>1 )? ?)?"
     rb"(?:(?:(?P<time>" + _TIME + rb")|-) (?:" + _HOST + rb" )?)?"
-    rb"(?(rfc5424)(?:(?P<app>\S+) \S+ \S+ " + _STRUCTURED_DATA + rb" ?)?"
-    rb"|(?:(?P<tag>[\w./-]+)(?:\[\d+\])?: *)?)"
+    rb"(?(rfc5424)(?:\S+ \S+ \S+ " + _STRUCTURED_DATA + rb" ?)?"
+    rb"|(?:[\w./-]+(?:\[\d+\])?: *)?)"
     rb"(?:@cee: *)?"
 )
 
@@ -37,8 +37,8 @@ def read(header: re.Match[bytes], context: Context) -> Reading:
             ) from None
         raise
     # Without its date a one-line alert does not show which of the two wrote it.
-    if isinstance(reading, Alert) and b"suricata" in (header["tag"] or header["app"] or b"").lower():
-        reading.detector = re.sub("^snort", "suricata", reading.detector)
+    if message.startswith(b"[") and isinstance(reading, Alert) and b"suricata" in header[0].lower():
+        reading.detector = reading.detector.replace("snort", "suricata")
     return with_header(reading, header, context) or NOT_AN_ALERT
 
 

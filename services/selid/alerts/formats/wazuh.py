@@ -9,7 +9,7 @@ from selid.alerts import values
 from selid.alerts.alert import Alert, Severity
 from selid.alerts.content import key_values, rule_text
 from selid.alerts.documents import pick
-from selid.alerts.format import Context, JsonFormat, Unreadable, delivered
+from selid.alerts.format import Context, JsonFormat, alert_inside, delivered
 from selid.alerts.values import Scalar, Short, address, word
 
 _SENSOR_KEYS = frozenset(("alert", "rule", "note", "transaction", "terminatingRuleId"))
@@ -96,16 +96,10 @@ def read(record: Wazuh, context: Context) -> Alert | None:
 def _sensor_alert(record: Wazuh, context: Context) -> Alert | None:
     """Wazuh gives all of a sensor's alerts one rule id, so the sensor's own is the one to learn by."""
     if record.data and not _SENSOR_KEYS.isdisjoint(record.data):
-        wrapped = msgspec.json.encode(record.data)
-    elif record.full_log and record.decoder.name == "snort":
-        wrapped = record.full_log.encode()
-    else:
-        return None
-    try:
-        reading = context.unwrap(wrapped)
-    except Unreadable:
-        return None
-    return reading if isinstance(reading, Alert) else None
+        return alert_inside(msgspec.json.encode(record.data), context)
+    if record.full_log and record.decoder.name == "snort":
+        return alert_inside(record.full_log.encode(), context)
+    return None
 
 
 def _severity(level: int | None) -> Severity | None:

@@ -63,7 +63,7 @@ def read(record: Zeek, context: Context) -> Reading:
         payload = text or rule_text(record.note, record.proto, port)
         alert = Alert("zeek", record.note, payload, "log" if text else "rule", rule_name=record.note)
     elif record.conn_state and context.options.zeek_conn:
-        attributes = read_attributes((name, getattr(record, name)) for name in _CONN_ATTRIBUTES)
+        attributes = read_attributes({name: getattr(record, name) for name in _CONN_ATTRIBUTES})
         attributes["port"] = word(f"{record.proto}/{port}") or ""  # a word: ports have no order
         alert = Alert("zeek", "conn", render(attributes), "attributes", attributes=attributes)
     else:
