@@ -1,33 +1,29 @@
 """Labelled rows summed up as a bounded number of cells, each a centre with a width in every column.
 
 A cell of many like rows is tight, so that a small departure from well-known traffic shows. A cell of one row
-is wide, so that one verdict speaks for the rows around it.
+is wide, so that one verdict speaks for the rows around it. A distance is a sum of squared offsets, each in
+the cell's width, plus a cost for every word that the cell has not seen.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.cluster import kmeans_plusplus
+from sklearn.metrics.pairwise import euclidean_distances
 
-from selid.zeroshot.columns import Columns, Matrix
+from selid.zeroshot.columns import Columns, Indices, Matrix
+from selid.zeroshot.partition import CHUNK, partition
+from selid.zeroshot.scoring import BENIGN
 
-Indices = NDArray[np.intp]
-
-DENSE_CELLS = 512  # placed where the rows are
-OUTLYING_CELLS = 512  # placed on the rows that those serve worst
-ROWS_PER_CELL = 8
-CANDIDATES = 4096
-NEWEST = 256
-MIN_VARIANCE = 0.002
-LONE_VARIANCE = 0.01
-LONE_SHARE = 0.1
-PRIOR_ROWS = 1.0
-WORD_COST = 20.0
-WORD_GROWTH = 0.5
-WORD_STEP = 3.0
-OUTLYING = 10.0
-CHUNK = 4096
+MIN_VARIANCE = 0.005
+LONE_VARIANCE = 0.01  # of a cell of one row, in a column that never varies
+LONE_SHARE = 0.1  # and its share of the variance in one that does
+WORD_WIDTH = 0.2
+WORD_COST = 30.0
+FITS = 10.0  # a row this near a cell is well inside it
+MISFITS = 256
+KIN = 3
+KIN_REACH = 400.0
+KIN_SHARE = 1.0
 
 
 class Cells(NamedTuple):
@@ -44,86 +40,72 @@ class Cells(NamedTuple):
         for start in range(0, len(features), CHUNK):
             chunk = features[start : start + CHUNK]
             squares = chunk[:, : len(self.weights) - features.shape[1]] ** 2
-            each = np.hstack([chunk, squares]) @ self.weights + self.bias
+            each = np.hstack([chunk, squares]) @ self.weights
+            each += self.bias
             nearest[start : start + CHUNK, present] = np.minimum.reduceat(each, starts, axis=1)
         return nearest
 
 
 def lone_widths(features: Matrix, label: Indices, columns: Columns) -> Matrix:
-    """The width of a cell of one row: greatest in the columns that vary among rows with the same label."""
-    numbers = features[:, : columns.first_word]
-    within = np.mean([numbers[label == each].var(axis=0) for each in np.unique(label)], axis=0)
-    widths = np.full(features.shape[1], 1 / WORD_STEP, np.float32)
+    """The widths of a cell of one row: greatest in the columns that vary among rows with the same label."""
+    variances = []
+    for each in np.unique(label):
+        numbers = features[label == each, : columns.first_word]
+        missing = numbers == 0  # how sources differ says nothing of how the rows of one source vary
+        missing[:, len(columns.numbers) :] = False
+        variances.append(np.ma.array(numbers, mask=missing).var(axis=0))
+    within = np.ma.vstack(variances).mean(axis=0).filled(0)
+    widths = np.full(features.shape[1], WORD_WIDTH, np.float32)
     widths[: columns.first_word] = np.sqrt(LONE_VARIANCE + LONE_SHARE * within)
     return widths
 
 
-def partition(features: Matrix, label: Indices, widths: Matrix, rng: np.random.Generator) -> Indices:
-    """The cell of each row. No cell mixes labels, and cells are numbered in the order of their labels."""
-    members = [np.flatnonzero(label == each) for each in np.unique(label)]
-    shares = np.sqrt([len(rows) for rows in members])
-    cell = np.empty(len(label), np.intp)
-    cells = 0
-    for rows, share in zip(members, shares / shares.sum(), strict=True):
-        points = features[rows] / widths
-        points -= points.mean(axis=0)
-        count = max(1, min(int(share * DENSE_CELLS), len(rows) // ROWS_PER_CELL))
-        centres = _dense_centres(points, count, rng)
-        nearest, distance = _nearest(points, centres)
-        _found_outlying(points, nearest, distance, len(centres), 1 + int(share * OUTLYING_CELLS))
-        cell[rows] = cells + np.unique(nearest, return_inverse=True)[1]
-        cells = cell[rows].max() + 1
-    return cell
+def fit_cells(
+    features: Matrix, label: Indices, widths: Matrix, columns: Columns, rng: np.random.Generator
+) -> tuple[Cells, Indices]:
+    """The cells, and the cell of each row. Rows come oldest first."""
+    cell = partition(features, label, widths, rng)
+    distances = _describe(features, label, cell, widths, columns).distances(features, label.max() + 1)
+    # A fresh verdict must not drown in a big cell: the newest and the worst misfits get cells of their own.
+    own = distances[np.arange(len(label)), label]
+    misfits = np.flatnonzero(own > FITS)
+    alone = np.union1d(misfits[-MISFITS:], misfits[np.argsort(own[misfits])[-MISFITS:]])
+    cell[alone] = cell.max() + 1 + np.arange(len(alone))
+    cell = np.unique(label * (cell.max() + 1) + cell, return_inverse=True)[1]
+    return _describe(features, label, cell, widths, columns), cell
 
 
-def _nearest(points: Matrix, centres: Matrix) -> tuple[Indices, Matrix]:
-    nearest = np.empty(len(points), np.intp)
-    halves = (centres**2).sum(axis=1) / 2
-    for start in range(0, len(points), CHUNK):
-        nearest[start : start + CHUNK] = (points[start : start + CHUNK] @ centres.T - halves).argmax(axis=1)
-    offsets = centres[nearest]
-    offsets -= points
-    return nearest, np.einsum("ij,ij->i", offsets, offsets)
-
-
-def _dense_centres(points: Matrix, count: int, rng: np.random.Generator) -> Matrix:
-    sample = points[rng.permutation(len(points))[: 2 * CANDIDATES]]
-    centres: Matrix = kmeans_plusplus(sample, count, n_local_trials=1, random_state=rng.integers(2**31))[0]
-    return centres
-
-
-def _found_outlying(points: Matrix, nearest: Indices, distance: Matrix, first: int, count: int) -> None:
-    """Farthest row first, give the rows far from every centre cells of their own. Updates `nearest`."""
-    rows = np.argsort(-distance)[:CANDIDATES]
-    candidates, gap = points[rows], distance[rows]
-    norms = (candidates**2).sum(axis=1)
-    for cell in range(first, first + count):
-        farthest = gap.argmax()
-        if gap[farthest] < OUTLYING:
-            break
-        to_new = norms + norms[farthest] - 2 * (candidates @ candidates[farthest])
-        nearest[rows[to_new < gap]] = cell
-        gap = np.minimum(gap, to_new)
-
-
-def describe(features: Matrix, label: Indices, cell: Indices, widths: Matrix, columns: Columns) -> Cells:
-    first_word = columns.first_word
+def _describe(features: Matrix, label: Indices, cell: Indices, widths: Matrix, columns: Columns) -> Cells:
+    numeric = slice(columns.first_word)
     members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
-    size = np.array([len(rows) for rows in members])[:, None]
+    cell_label = label[[rows[0] for rows in members]]
+    size = np.array([[len(rows)] for rows in members])
     mean = np.array([features[rows].mean(axis=0, dtype=np.float64) for rows in members])
-    scatter = size * np.array([features[rows, :first_word].var(axis=0, dtype=np.float64) for rows in members])
-    variance = MIN_VARIANCE + (scatter + PRIOR_ROWS * widths[:first_word] ** 2) / (size - 1 + PRIOR_ROWS)
+    variance = np.array([features[rows, numeric].var(axis=0, dtype=np.float64) for rows in members])
+    variance += MIN_VARIANCE + (widths**2 + _towards_kin(mean, cell_label, widths))[:, numeric] / size
 
     linear = np.zeros_like(mean)
-    linear[:, :first_word] = -2 * mean[:, :first_word] / variance
+    linear[:, numeric] = -2 * mean[:, numeric] / variance
     for words in columns.word_columns.values():
         at = list(words.values())
         seen = mean[:, at] > 0
         # A new word surprises more, the more rows have made do with few words.
         rows_per_word = size / seen.sum(axis=1, keepdims=True)
-        linear[:, at] = ~seen * WORD_COST * (1 + WORD_GROWTH * np.log(rows_per_word))
-    return Cells(
-        np.hstack([linear, 1 / variance]).T.astype(np.float32, order="C"),
-        (mean[:, :first_word] ** 2 / variance).sum(axis=1).astype(np.float32),
-        label[[rows[0] for rows in members]],
-    )
+        linear[:, at] = ~seen * WORD_COST * (1 + np.log(rows_per_word) / 2)
+    weights = np.hstack([linear, 1 / variance]).T.astype(np.float32, order="C")
+    return Cells(weights, (mean[:, numeric] ** 2 / variance).sum(axis=1).astype(np.float32), cell_label)
+
+
+def _towards_kin(centres: Matrix, label: Indices, widths: Matrix) -> Matrix:
+    """Extra variance that stretches an attack's cells towards its nearest others, and so fills the gaps
+    between a few verdicts. Benign cells get none: a gap there is where an attack would hide."""
+    apart = euclidean_distances(centres / widths, squared=True)
+    np.fill_diagonal(apart, np.inf)
+    apart[(label[:, None] != label) | (label == BENIGN)] = np.inf
+    nearest = np.argsort(apart, axis=1)[:, :KIN]
+    is_kin = (np.take_along_axis(apart, nearest, axis=1) < KIN_REACH)[:, :, None]
+    offsets = (centres[nearest] - centres[:, None]) ** 2
+    extra: Matrix = KIN_SHARE * (offsets * is_kin).sum(axis=1) / is_kin.sum(axis=1).clip(1)
+    # Kin that differ in most columns differ by noise, and a cell widened in all of them would swallow anything.
+    extra[(extra > widths**2).sum(axis=1) > np.count_nonzero(centres, axis=1) / 2] = 0
+    return extra

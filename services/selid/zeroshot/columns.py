@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from selid.alerts.alert import Attributes
 
 Matrix = NDArray[np.float32]
+Indices = NDArray[np.intp]
 
 MAX_NUMBERS = 128
 MAX_WORD_NAMES = 32
@@ -120,14 +121,12 @@ class Scale(msgspec.Struct):
         lowest, step = [], []
         for column in numbers.T:
             values = _signed_log(column[~np.isnan(column)]).astype(np.float64)
-            if not values.any():
-                values = np.zeros(1)
+            values = values if len(values) else np.zeros(1)
             # The deviation alone would make a rare flag outweigh all else; the range alone would hide it.
-            spread = math.sqrt(values.std() * np.ptp(values))
+            spread = 1.5 * values.std() ** 0.7 * np.ptp(values) ** 0.3
+            size = min(1.0, np.abs(values).max()) or 1.0
             lowest.append(float(values.min()))
-            step.append(
-                max(spread, 0.1 * min(1.0, float(np.abs(values).max())), 1e-30) if values.any() else 0.1
-            )
+            step.append(float(max(spread, size / 10)))
         return cls(lowest, step)
 
     def apply(self, matrix: Matrix) -> Matrix:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selid.alerts.alert import Attributes
-from selid.zeroshot.cells import Indices
-from selid.zeroshot.columns import Matrix
+from selid.zeroshot.columns import Indices, Matrix
 
 MAX_CATEGORIES = 128
 NEWEST = 1000

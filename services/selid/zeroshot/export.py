@@ -8,8 +8,8 @@ from onnx import TensorProto, helper, numpy_helper
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from selid.zeroshot.cells import Cells, Indices
-from selid.zeroshot.columns import Columns, Matrix
+from selid.zeroshot.cells import Cells
+from selid.zeroshot.columns import Columns, Indices, Matrix
 from selid.zeroshot.reasons import ANY_NUMBER, Node
 
 REASON_DEPTH = 6

@@ -5,15 +5,19 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
+# Lengths are shares of the mean distance between rows, so that any feature space will do.
 NEIGHBOURHOOD = 0.25
-CROWDING = 0.5
-REACH = 1.0
-SAME = 0.05
+SAME = 0.05  # a row this near a centre is not worth a question of its own
+CROWDING = 0.4  # a group of n rows counts as n ** (1 - CROWDING), which gives small groups their turn
+BENIGN_WORTH = 0.1
 
 
-def group_centres(position: NDArray[np.float32], count: int) -> list[tuple[int, int]]:
+def group_centres(
+    position: NDArray[np.float32], count: int, score: NDArray[np.float32] | None = None
+) -> list[tuple[int, int]]:
     """Up to `count` pairs of a row to ask about and the size of its group, best first.
 
+    With the rows' attack `score`, a few suspicious rows come before a few odd but harmless ones.
     Greedy facility location. Time and memory grow with the square of the distinct rows: 100 MB at 5,000.
     """
     if count <= 0 or not len(position):
@@ -25,7 +29,9 @@ def group_centres(position: NDArray[np.float32], count: int) -> list[tuple[int, 
     typical = float(distance.mean())
     crowd = np.array([copies[row <= NEIGHBOURHOOD * typical].sum() for row in distance])
     weight = (copies / crowd**CROWDING).astype(np.float32)
-    gap = np.full(len(points), REACH * typical, np.float32)
+    if score is not None:
+        weight *= BENIGN_WORTH + score[first]
+    gap = np.full(len(points), typical, np.float32)
 
     def gain(point: int) -> float:
         return float((gap - distance[point]).clip(0) @ weight)
@@ -44,7 +50,7 @@ def group_centres(position: NDArray[np.float32], count: int) -> list[tuple[int, 
         else:
             centres.append(point)
             gap = np.minimum(gap, distance[point])
-    grouped = gap < np.float32(REACH * typical)
+    grouped = gap < np.float32(typical)
     sizes = np.bincount(distance[centres].argmin(axis=0), copies * grouped, len(centres))
     return [(int(first[centre]), int(size)) for centre, size in zip(centres, sizes, strict=True)]
 

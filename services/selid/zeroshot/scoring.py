@@ -17,10 +17,9 @@ CARD_FILE = "attributes.json"
 BENIGN = 0  # the first label; every other is a category of attack, or attacks without one
 
 BATCH = 128  # keeps the distances to all cells in the processor's cache
-SURE = 0.8
-DOUBT = 0.02
-NEAR = 5.0
-SHARPNESS = 4
+SURE = 0.8  # the probability that a category needs to be given
+DOUBT = 0.02  # the vote of a label that no tree voted for
+SHARPNESS = 6
 
 
 class Card(msgspec.Struct):
@@ -42,12 +41,13 @@ class AttributeScores(NamedTuple):
     position: NDArray[np.float32]  # rows of one kind of attack lie close together
 
 
-def weigh(votes: Matrix, distances: Matrix) -> tuple[Matrix, Matrix]:
+def weigh(votes: Matrix, distances: Matrix, familiar_within: float) -> tuple[Matrix, Matrix]:
     """Each label's probability and the attack score, from the forest's votes and the nearest cells.
 
-    A much nearer cell overrules the forest, which cannot learn much from one row. It never lowers the score.
+    Among labels that the row fits, the forest decides. A much nearer cell overrules it, since a forest learns
+    little from one verdict, but never lowers the score.
     """
-    padded = distances.clip(0) + NEAR
+    padded = distances.clip(familiar_within)
     belief = (votes + DOUBT) * (padded.min(axis=1, keepdims=True) / padded) ** SHARPNESS
     belief /= belief.sum(axis=1, keepdims=True)
     return belief, (1 - np.minimum(belief[:, BENIGN], votes[:, BENIGN])).clip(0, 1)
@@ -78,7 +78,7 @@ class AttributeModel:
         card = self._card
         features = card.scale.apply(card.columns.encode(rows))
         votes, distances, position = self._graph.run(features)
-        belief, score = weigh(votes, distances)
+        belief, score = weigh(votes, distances, card.familiar_within)
         novel = distances.min(axis=1) > card.novel_beyond
         familiar = distances[:, BENIGN] <= card.familiar_within
         named = np.where(novel | (belief.max(axis=1) < SURE), BENIGN, belief.argmax(axis=1))

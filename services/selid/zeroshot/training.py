@@ -11,8 +11,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from selid.alerts.alert import Attributes
 from selid.errors import SelidError
-from selid.zeroshot.cells import Cells, Indices, describe, lone_widths, partition
-from selid.zeroshot.columns import Columns, Matrix, Scale, choose_columns
+from selid.zeroshot.cells import FITS, Cells, fit_cells, lone_widths
+from selid.zeroshot.columns import Columns, Indices, Matrix, Scale, choose_columns
 from selid.zeroshot.examples import Examples, thin
 from selid.zeroshot.export import reason_tree, to_onnx
 from selid.zeroshot.scoring import BENIGN, CARD_FILE, GRAPH_FILE, Card, Graph, weigh
@@ -24,10 +24,8 @@ TREES = 32
 MAX_LEAVES = 1024
 POSITION_WIDTH = 64
 CHUNK = 16_384
-FAMILIAR_SHARE = 0.97
-NOVEL_SHARE = 0.997
-FAMILIAR_LIMITS = (15.0, 40.0)
-NOVEL_LIMITS = (40.0, 100.0)
+FAMILIAR_SHARE = 0.97  # of benign rows, out of fold
+NOVEL_SHARE = 0.007
 
 
 class Fitted(NamedTuple):
@@ -74,11 +72,11 @@ def fit_attributes(
         return _fit_judge(features[kept], label[kept], weight[kept], widths, columns, rng)
 
     folds = _folds(features)
-    judges = {fold: fit(np.flatnonzero(folds != fold)) for fold in range(FOLDS) if (folds != fold).any()}
-    score, distances = _out_of_fold(judges, examples, columns, scale)
-    benign = distances[examples.label == BENIGN, BENIGN]
-    familiar_within = float(np.clip(np.quantile(benign, FAMILIAR_SHARE, method="lower"), *FAMILIAR_LIMITS))
-    novel_beyond = float(np.clip(np.quantile(benign, NOVEL_SHARE, method="lower"), *NOVEL_LIMITS))
+    # A fold that holds every row, as when all are alike, can only be judged on itself.
+    judges = [fit(np.flatnonzero((folds != fold) | (folds == fold).all())) for fold in range(FOLDS)]
+    votes, distances = _out_of_fold(judges, examples, columns, scale)
+    familiar_within, novel_beyond = _limits(distances[examples.label == BENIGN, BENIGN], columns)
+    _, score = weigh(votes, distances, familiar_within)
     score[distances[:, BENIGN] > familiar_within] = np.inf
 
     judge = fit(np.arange(len(sample)))
@@ -107,28 +105,40 @@ def _fit_judge(
     columns: Columns,
     rng: np.random.Generator,
 ) -> _Judge:
-    cell = partition(features, label, widths, rng)
+    cells, cell = fit_cells(features, label, widths, columns, rng)
     taught = thin(cell, FOREST_ROWS, rng)
     forest = ExtraTreesClassifier(
         TREES, criterion="entropy", max_leaf_nodes=MAX_LEAVES, random_state=rng.integers(2**31)
     ).fit(features[taught], label[taught], weight[taught])
-    return _Judge(forest, describe(features, label, cell, widths, columns), taught)
+    return _Judge(forest, cells, taught)
 
 
 def _out_of_fold(
-    judges: dict[int, _Judge], examples: Examples, columns: Columns, scale: Scale
+    judges: list[_Judge], examples: Examples, columns: Columns, scale: Scale
 ) -> tuple[Matrix, Matrix]:
     labels = len(examples.categories)
-    score = np.zeros(len(examples), np.float32)
-    distances = np.full((len(examples), labels), np.inf, np.float32)
+    votes = np.zeros((len(examples), labels), np.float32)
+    distances = np.zeros_like(votes)
     for part in _chunks(np.arange(len(examples))):
         features = scale.apply(columns.encode(list(examples.rows(part))))
         folds = _folds(features)
-        for fold, judge in judges.items():
+        for fold, judge in enumerate(judges):
             if (inside := folds == fold).any():
-                votes, distances[part[inside]] = judge.run(features[inside], labels)
-                score[part[inside]] = weigh(votes, distances[part[inside]])[1]
-    return score, distances
+                votes[part[inside]], distances[part[inside]] = judge.run(features[inside], labels)
+    return votes, distances
+
+
+def _limits(benign: Matrix, columns: Columns) -> tuple[float, float]:
+    """The distances within which a row is familiar and beyond which it is novel, from held-out benign rows.
+
+    Analysts are asked about odd rows, so a few verdicts have a long tail. The median holds the limits in.
+    """
+    median, familiar, novel = np.quantile(benign, [0.5, FAMILIAR_SHARE, 1 - NOVEL_SHARE], method="lower")
+    median = min(median, FITS * len(columns.numbers))
+    return (
+        float(np.clip(familiar, FITS, max(2.5 * FITS, 2 * median))),
+        float(np.clip(novel, 4 * FITS, max(8 * FITS, 4 * median))),
+    )
 
 
 def _projection(widths: Matrix, rng: np.random.Generator) -> Matrix:
@@ -141,8 +151,9 @@ def _projection(widths: Matrix, rng: np.random.Generator) -> Matrix:
 def _check(graph: bytes, judge: _Judge, features: Matrix, labels: int) -> None:
     votes, distances, _ = Graph(graph).run(features)
     expected_votes, expected_distances = judge.run(features, labels)
+    rounding = 0.01 + 1e-5 * judge.cells.bias.max()  # a distance is a small difference of large float32 sums
     same_votes = np.allclose(votes, expected_votes, atol=1e-4)
-    if not (same_votes and np.allclose(distances, expected_distances, rtol=0.01, atol=1.0)):
+    if not (same_votes and np.allclose(distances, expected_distances, rtol=1e-3, atol=rounding)):
         raise SelidError(
             "ONNX Runtime and scikit-learn disagree on the attribute model, so it was not published: "
             "install the versions in requirements.txt."
