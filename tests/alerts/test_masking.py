@@ -143,7 +143,7 @@ def test_readable_leaves_no_control_character(payload):
 
 
 def test_real_attack_strings_in_a_password_field_stay_in_sight(shared):
-    with gzip.open(shared / "httpparams" / "payload_full.csv.gz", "rt") as table:
+    with gzip.open(shared / "data" / "httpparams" / "payload_full.csv.gz", "rt") as table:
         attacks = [
             row["payload"] for row in list(csv.DictReader(table))[1::2] if row["attack_type"] != "norm"
         ]

@@ -15,7 +15,7 @@ from typing import cast
 
 from selid.errors import SelidError
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 19  # at twice this, page faults make reading half as slow again
 _PAUSE_SECONDS = 0.02
 _GZIP = b"\x1f\x8b"
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

@@ -40,10 +40,9 @@ class TextFramer(Framer):
         # Much text after the last line end may be many objects on one line, which must not pile up.
         if not end or self._in_array or self._skipping or len(text) > MAX_RECORD_BYTES:
             return None
-        lines = io.BytesIO(text).readlines()
-        if end < len(text) and b"}{" in lines.pop():
+        records = list(map(bytes.strip, io.BytesIO(text)))
+        if end < len(text) and b"}{" in records.pop():
             return None
-        records = list(map(bytes.strip, lines))
         firsts = bytes(map(itemgetter(0), filter(None, records)))
         if b"[" in firsts or b"\0" in firsts or b"\xef" in firsts:
             return None
