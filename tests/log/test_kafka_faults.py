@@ -172,6 +172,7 @@ def test_members_and_readers_outlive_a_crash_of_the_broker(options, capfd):
         log.append([numbered(Topic.IMPORTED, 500, start=500), numbered(Topic.LABELS, 1)])
         assert finish(log, member) == numbered(Topic.SCORED, 1000).values
         assert records(take(selector, 1)) == records(until(reader.read)) == [(b"000000", b"000000")]
+        assert len(log.fetch(Topic.LABELS, 0, [0])) == 1
         for client in (member, selector, reader, log):
             client.close()
     assert "rdkafka" not in capfd.readouterr().err

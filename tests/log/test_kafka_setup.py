@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from confluent_kafka.admin import (
     AclBinding,
+    AclBindingFilter,
     AclOperation,
     AclPermissionType,
     AdminClient,
@@ -25,7 +26,7 @@ from tests.log.support import copy, numbered, seated, take, until, values_in
 
 @pytest.fixture
 def admin(broker):
-    return AdminClient({"bootstrap.servers": broker.address})
+    return AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
 
 
 def done(futures):
@@ -38,21 +39,10 @@ def settings(admin, name):
 
 
 def grant(admin, kind, name, *operations):
-    allow = AclPermissionType.ALLOW
-    acls = [
-        AclBinding(
-            ResourceType[kind],
-            name,
-            ResourcePatternType.PREFIXED,
-            f"User:{USER}",
-            "*",
-            AclOperation[op],
-            allow,
-        )
-        for op in operations
-    ]
-    done(admin.create_acls(acls))
-    until(lambda: all(admin.describe_acls(acl).result() for acl in acls))
+    target = (ResourceType[kind], name, ResourcePatternType.PREFIXED, f"User:{USER}", "*")
+    rules = [(*target, AclOperation[operation], AclPermissionType.ALLOW) for operation in operations]
+    done(admin.create_acls([AclBinding(*rule) for rule in rules]))
+    until(lambda: all(admin.describe_acls(AclBindingFilter(*rule)).result() for rule in rules))
 
 
 def refusal(options, capfd, kind=SelidError):

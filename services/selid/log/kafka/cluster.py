@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
+    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -114,7 +114,7 @@ class Cluster:
             counts = {}
             for name, answer in answers.items():
                 try:
-                    counts[name] = len(answer.result().partitions)
+                    counts[name] = len(awaited(answer).partitions)
                 except KafkaException as failure:
                     raise_if_refused(failure.args[0], f"describe the topic {name}")
                     if failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -136,25 +136,30 @@ class Cluster:
             answers: Mapping[TopicPartition, Future[Any]] = self.admin.list_offsets(
                 latest, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=REQUEST_SECONDS
             )
-            return {(self.roles[at.topic], at.partition): end.result().offset for at, end in answers.items()}
+            return {(self.roles[at.topic], at.partition): awaited(end).offset for at, end in answers.items()}
 
         return self.ask("find where topics end", request) if latest else {}
 
-    def committed(self, service: str, partitions: Iterable[Partition], *, settled: bool) -> Positions:
-        """The group's positions, where it has any. `settled` waits for those in open transactions."""
-        group = self.prefixed(service)
+    def committed(self, consumer: Consumer, partitions: Iterable[Partition]) -> Positions:
+        """The positions of the consumer's group, where it has any.
+
+        The admin client can ask the same, but may never answer once a broker has restarted.
+        """
         wanted = [TopicPartition(self.names[topic], number) for topic, number in partitions]
 
         def request() -> Positions:
-            answers = self.admin.list_consumer_group_offsets(
-                [ConsumerGroupTopicPartitions(group, wanted)],
-                require_stable=settled,
-                request_timeout=REQUEST_SECONDS,
-            )
-            found = checked(answers[group].result().topic_partitions)
+            found = checked(consumer.committed(wanted, REQUEST_SECONDS))
             return {(self.roles[at.topic], at.partition): at.offset for at in found if at.offset >= 0}
 
-        return self.ask(f"read the offsets of the group {group}", request) if wanted else {}
+        return self.ask("read a group's offsets", request) if wanted else {}
+
+
+def awaited(answer: Future[_Answer]) -> _Answer:
+    """The admin client does not always keep to its own timeout."""
+    try:
+        return answer.result(2 * REQUEST_SECONDS)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
 
 def checked(answers: list[TopicPartition]) -> list[TopicPartition]:

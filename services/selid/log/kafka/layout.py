@@ -9,7 +9,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from selid.errors import SelidError
 from selid.log.kafka.clients import MAX_RECORD_BYTES, describe
-from selid.log.kafka.cluster import REQUEST_SECONDS, Cluster
+from selid.log.kafka.cluster import REQUEST_SECONDS, Cluster, awaited
 from selid.log.kinds import COMPACTED
 from selid.log.topics import Topic
 
@@ -92,9 +92,9 @@ def _create(cluster: Cluster, plans: Mapping[str, _Plan]) -> None:
         for name, plan in plans.items()
     ]
     refused: dict[str, KafkaError] = {}
-    for name, answer in cluster.admin.create_topics(requests, request_timeout=3 * REQUEST_SECONDS).items():
+    for name, answer in cluster.admin.create_topics(requests, request_timeout=REQUEST_SECONDS).items():
         try:
-            answer.result()
+            awaited(answer)
         except KafkaException as failure:
             if failure.args[0].code() in _CREATION_REFUSED:
                 refused[name] = failure.args[0]
@@ -122,7 +122,7 @@ def _settings(cluster: Cluster) -> dict[str, dict[str, str]]:
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in own]
     answers = cluster.admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
     return {
-        resource.name: {key: entry.value for key, entry in answer.result().items()}
+        resource.name: {key: entry.value for key, entry in awaited(answer).items()}
         for resource, answer in answers.items()
     }
 

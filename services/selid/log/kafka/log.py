@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from selid.errors import SelidError, UsageError
 from selid.log.interface import Member, Output, Positions, Reader
-from selid.log.kafka.cluster import REQUEST_SECONDS, Cluster, Partition
+from selid.log.kafka.cluster import REQUEST_SECONDS, Cluster
 from selid.log.kafka.layout import ensure_topics
 from selid.log.kafka.member import KafkaMember
-from selid.log.kafka.readers import KafkaReader, Seeker
+from selid.log.kafka.readers import KafkaReader, Progress, Seeker
 from selid.log.kafka.writer import WriteError, Writer
 from selid.log.kinds import with_records
 from selid.log.options import KafkaOptions
@@ -28,8 +28,8 @@ class KafkaLog:
         self._append_turn = threading.Lock()
         self._appender: Writer | None = None
         self._appender_id = self._cluster.prefixed(f"append.{uuid.uuid4().hex}")
-        # Callers ask about the same ends again and again: each end, and the last record before it.
-        self._last_records: dict[tuple[str, Partition], tuple[int, int]] = {}
+        self._progress_turn = threading.Lock()
+        self._progress: dict[str, Progress] = {}
         self._cluster.check_reachable()
         if not read_only:
             ensure_topics(self._cluster)
@@ -71,19 +71,15 @@ class KafkaLog:
         return self._cluster.ends(topics)
 
     def has_consumed(self, service: str, ends: Positions) -> bool:
-        filled = {partition: end for partition, end in ends.items() if end}
-        committed = self._cluster.committed(service, filled, settled=False)
-        for partition, end in filled.items():
-            position = committed.get(partition, 0)
-            known_end, last = self._last_records.get((service, partition), (0, -1))
-            if known_end != end:
-                last = self._seeker.last_record(partition, position, end)
-                self._last_records[service, partition] = end, last
-            if position <= last:
-                return False
-        return True
+        with self._progress_turn:
+            if service not in self._progress:
+                self._progress[service] = Progress(self._cluster, self._seeker, service)
+            return self._progress[service].has_passed(ends)
 
     def close(self) -> None:
+        with self._progress_turn:
+            while self._progress:
+                self._progress.popitem()[1].close()
         self._seeker.close()
         with self._append_turn:
             self._drop_appender()

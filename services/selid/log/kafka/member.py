@@ -69,7 +69,7 @@ class KafkaMember:
             gained -= self._feed.partitions if self._feed else set()
         if gained or self._feed is None:
             if self._exclusive:
-                self._committed = dict(self._cluster.committed(self._service, gained, settled=True))
+                self._committed = dict(self._seat.committed(gained))
             self._feed = self._feed or Feed(self._cluster, self._service)
             # The client waits for a stored offset while a transaction that would move it is open.
             self._feed.add({at: self._committed.get(at, OFFSET_STORED) for at in gained})

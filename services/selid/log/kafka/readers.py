@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from confluent_kafka import OFFSET_BEGINNING
 
 from selid.log.interface import Batch, Positions
-from selid.log.kafka.clients import PATIENCE_SECONDS
+from selid.log.kafka.clients import PATIENCE_SECONDS, new_consumer
 from selid.log.kafka.cluster import Cluster, Partition
 from selid.log.kafka.feed import Feed
 from selid.log.topics import Topic
@@ -98,3 +98,32 @@ class Seeker:
                     raise self._cluster.gave_up(doing, "its leader is down or a transaction is still open")
         finally:
             feed.remove([partition])
+
+
+class Progress:
+    """Watches a group's offsets from outside it."""
+
+    def __init__(self, cluster: Cluster, seeker: Seeker, service: str) -> None:
+        self._cluster = cluster
+        self._seeker = seeker
+        # With read_committed it would wait for a moment when no member is committing.
+        settings = {"isolation.level": "read_uncommitted"}
+        self._consumer = new_consumer(cluster.options, cluster.prefixed(service), settings)
+        # Callers ask about the same ends again and again: each end, and the last record before it.
+        self._last_records: dict[Partition, tuple[int, int]] = {}
+
+    def has_passed(self, ends: Positions) -> bool:
+        filled = {partition: end for partition, end in ends.items() if end}
+        committed = self._cluster.committed(self._consumer, filled)
+        for partition, end in filled.items():
+            position = committed.get(partition, 0)
+            known_end, last = self._last_records.get(partition, (0, -1))
+            if known_end != end:
+                last = self._seeker.last_record(partition, position, end)
+                self._last_records[partition] = end, last
+            if position <= last:
+                return False
+        return True
+
+    def close(self) -> None:
+        self._consumer.close()

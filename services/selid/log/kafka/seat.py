@@ -1,18 +1,20 @@
 """Membership of a consumer group: which partitions are ours, and the proof of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
+from selid.log.interface import Positions
 from selid.log.kafka.clients import new_consumer, raise_if_refused
-from selid.log.kafka.cluster import Cluster, checked
+from selid.log.kafka.cluster import Cluster, Partition, checked
 
 
 class Seat:
     """Fetches nothing, so it can be served at any time without consuming a record."""
 
     def __init__(self, cluster: Cluster, service: str, names: Sequence[str]) -> None:
+        self._cluster = cluster
         self._group = cluster.prefixed(service)
         self.owned: set[tuple[str, int]] = set()
         self.taken_away: set[tuple[str, int]] = set()  # the member clears this
@@ -32,6 +34,10 @@ class Seat:
     def commit(self, offsets: list[TopicPartition]) -> None:
         """Outside any transaction."""
         checked(self._consumer.commit(offsets=offsets, asynchronous=False))
+
+    def committed(self, partitions: Iterable[Partition]) -> Positions:
+        """Waits for any open transaction that would move them."""
+        return self._cluster.committed(self._consumer, partitions)
 
     def is_confirmed(self) -> bool:
         """Ask the broker whether we are still in the group."""
