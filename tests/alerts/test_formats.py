@@ -84,6 +84,7 @@ INGESTED = {
         "Jan  2 03:04:05 suricata: @cee: " + LINE,
         '<37>1 2026-01-02T03:04:05Z ids suricata 7 - [a b="{\\"]"] \ufeff' + LINE,
         "@cee:" + LINE,
+        "<37>Jan  2 03:04:05 relay ids suricata eve " + LINE,
         {"@timestamp": TIME, "message": "2026-01-02T03:04:05+00:00 ids suricata[7]: " + LINE},
     ],
 )
@@ -238,6 +239,7 @@ def test_cef_request_with_unescaped_equals_signs_stays_whole():
         json.dumps(s.FLOW),
         s.EVE | {"event_type": "drop"},
         s.ZEEK_CONN,
+        s.MODSECURITY2 | {"audit_data": {}},
         s.AWS_WAF | {"action": "ALLOW", "ruleGroupList": []},
         s.OCSF | {"class_uid": 4001},
         s.ECS | {"event": {"kind": "event"}},

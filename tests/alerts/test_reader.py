@@ -65,6 +65,8 @@ def test_invalid_bytes_in_content_leave_the_rest():
         (gzip.compress(EVE, mtime=0), "gzip"),
         (EVE.decode().encode("utf-16"), "UTF-16"),
         (b"hello", "not JSON"),
+        (b"2026-01-02T03:04:05Z,a,b", "not JSON"),
+        ({"@timestamp": TIME, "message": '1,"payload":"QQ=="}'}, "tail of a JSON object"),
         ({"message": "SQL injection", "sig": 1}, "no known alert format"),
         ({"event_type": "alert"}, "signature_id"),
         ({"rule_id": 1}, "payload, text or attributes"),

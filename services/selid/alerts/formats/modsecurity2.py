@@ -2,7 +2,7 @@
 
 import msgspec
 
-from selid.alerts.format import NOT_AN_ALERT, Context, JsonFormat, Reading
+from selid.alerts.format import Context, JsonFormat, Reading
 from selid.alerts.values import Scalar, Short, address, word
 from selid.alerts.waf import hit_in_text, read_headers, waf_alert
 
@@ -43,7 +43,7 @@ def read(audit: Audit, context: Context) -> Reading:
         return None
     hits = [hit for message in data.messages or () if (hit := hit_in_text(message))]
     if not hits:
-        return NOT_AN_ALERT
+        return None  # the reader of version 3 skips a transaction without hits
     body = "".join(request.body or ()) or request.fake_body
     alert = waf_alert("modsecurity", hits, request.request_line, read_headers(request.headers), body)
     alert.source_id = word(transaction.transaction_id)

@@ -3,7 +3,7 @@
 import msgspec
 
 from selid.alerts.alert import Alert
-from selid.alerts.format import NOT_AN_ALERT, Context, JsonFormat, Reading, delivered
+from selid.alerts.format import NOT_AN_ALERT, Context, JsonFormat, Reading, Unreadable, delivered
 from selid.alerts.values import Named, Scalar, Short, name_of
 
 
@@ -27,6 +27,8 @@ def read(envelope: Envelope, context: Context) -> Reading:
         sensor = name_of(envelope.observer) or name_of(envelope.agent) or name_of(envelope.host)
         time = reading.timestamp or context.timestamp(envelope.read_at or envelope.timestamp)
         return delivered(reading, sensor, time)
+    if reading is None and line.endswith("}") and '":' in line and '{"' not in line:
+        raise Unreadable("the shipper's message is the tail of a JSON object whose start is missing")
     # Many an unknown alert has a `message` too, and must not pass for a shipper's plain log line.
     return reading or (NOT_AN_ALERT if envelope.read_at or envelope.source_type else None)
 

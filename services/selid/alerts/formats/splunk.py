@@ -28,12 +28,12 @@ class Row(msgspec.Struct, gc=False):
 
 
 def read(row: Row, context: Context) -> Reading:
-    if row.preview is not None:
+    if len(row.event):
+        reading = None if row.ecs_time else _collector_event(row, context)
+    elif row.preview is not None:
         return _export_row(row, context)
-    if row.raw:
-        reading: Reading = context.unwrap(row.raw.encode()) or NOT_AN_ALERT
-    elif len(row.event) and not row.ecs_time:
-        reading = _collector_event(row, context)
+    elif row.raw:
+        reading = context.unwrap(row.raw.encode()) or NOT_AN_ALERT
     else:
         return context.unwrap(bytes(row.result)) if b'"_raw"' in bytes(row.result) else None
     return delivered(reading, name_of(row.host), context.timestamp(row.time or row.indexed_time))
