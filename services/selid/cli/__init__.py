@@ -1,1 +1,19 @@
-"""The selid command."""
+"""The selid command. Its modules import the product only once a command runs, so that `--help` is quick."""
+
+import os
+import sys
+
+from selid.errors import SelidError, UsageError
+
+
+def main() -> None:
+    # Work is spread by processes and batches. Idle BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from selid.cli.app import app
+    from selid.cli.output import say
+
+    try:
+        app(prog_name="selid")
+    except SelidError as error:
+        say(f"selid: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

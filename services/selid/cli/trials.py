@@ -1,0 +1,116 @@
+"""Trying selid out: on generated traffic, or on labelled alerts of your own. Neither touches your state."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from selid.cli.options import Files, flags
+from selid.cli.output import Rejects, counted, print_records, say
+from selid.errors import SelidError
+
+if TYPE_CHECKING:
+    from selid.desk import Desk
+    from selid.settings import Settings
+    from selid.simulation.replay import Measure
+
+_DEMO_ALERTS, _DEMO_ROUNDS = 6000, (50, 75, 100, 125)
+
+
+@contextmanager
+def _scratch_desk(settings: "Settings") -> "Iterator[Desk]":
+    from selid.desk import Desk
+    from selid.trainer.job import require_train_extra
+
+    require_train_extra()
+    with (
+        tempfile.TemporaryDirectory(prefix="selid-") as folder,
+        Desk(settings.model_copy(update={"state": Path(folder) / "state", "kafka": None})) as desk,
+    ):
+        yield desk
+
+
+def _say_round(measure: "Measure") -> None:
+    say(
+        f"{measure.labels:>6,} labels   F1 {measure.f1:.3f}   {measure.false_positives_closed:6.1%} of false "
+        f"positives closed   {counted(measure.attacks_missed, 'attack')} missed ({measure.attacks_closed:.2%})"
+    )
+
+
+@flags("host", "port", "metrics_port")
+def demo(settings: "Settings") -> None:
+    """Run the whole loop on generated traffic. On a terminal, then keep the console open."""
+    from datetime import UTC, datetime
+
+    from selid.runtime import serve
+    from selid.simulation.replay import measure, replay
+    from selid.simulation.traffic import generate
+
+    say(
+        "Generated traffic of an imaginary shop, with a script as the analyst. A first run compiles for a minute.\n"
+    )
+    traffic = generate(2 * _DEMO_ALERTS, 0, datetime.now(UTC).replace(microsecond=0))
+    earlier, later = traffic[:_DEMO_ALERTS], traffic[_DEMO_ALERTS:]
+    with _scratch_desk(settings.model_copy(update={"daily_budget": 1000})) as desk:
+        for labels in replay(desk, earlier, iter(_DEMO_ROUNDS)):
+            _say_round(result := measure(desk, later, labels))
+        desk.take_in(alert.record for alert in later)
+        summary = desk.ledger().summary
+        say(
+            f"\nalerts          {summary.counts.alerts:,}\n"
+            f"clusters        {summary.clusters:,}\n"
+            f"labels asked    {labels:,}, all about the first {len(earlier):,} alerts\n"
+            f"share closed    {result.closed:.1%} of the {len(later):,} that came after\n"
+            f"attacks missed  {result.attacks_missed:,} of {sum(alert.attack for alert in later):,}"
+        )
+        if sys.stdout.isatty():
+            desk.select(50)
+            desk.release()
+            say("\nYour turn: open the link below and label some alerts. Ctrl-C ends the demo.")
+            serve(desk.settings, ["worker", "selector", "trainer", "console"])
+
+
+@flags("vocabulary", "descriptions")
+def simulate(
+    settings: "Settings",
+    files: Files,
+    budget: Annotated[int, typer.Option(min=1, metavar="N", help="Labels to spend in all.")] = 1000,
+    label_field: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="The field with the label [default: verdict, or label]."),
+    ] = None,
+    plot: Annotated[Path, typer.Option(metavar="FILE", help="Where to draw the curves.")] = Path(
+        "selid-simulation.png"
+    ),
+    strategy: Annotated[
+        Literal["mixed", "selid"], typer.Option(help="selid is the paper's sampling.")
+    ] = "mixed",
+    seed: Annotated[
+        int, typer.Option(help="Chooses the fifth of the alerts that is held out to measure on.")
+    ] = 0,
+) -> None:
+    """Replay labelled alerts with their labels as the analyst, and plot what the labels buy."""
+    from selid.simulation.labelled import hold_out, read_labelled
+    from selid.simulation.replay import measure, replay, round_sizes
+
+    rejects = Rejects()
+    pool, test = hold_out(read_labelled(files, label_field, settings.vocabulary, rejects.add), seed)
+    say(f"{counted(len(pool), 'record')} to learn from, {len(test):,} held out, {rejects.count:,} rejected")
+    if not test:
+        raise SelidError("there are too few labelled alerts to hold any out")
+    measures = []
+    with _scratch_desk(settings) as desk:
+        for labels in replay(desk, pool, round_sizes(budget), strategy):
+            measures.append(measure(desk, test, labels))
+            print_records(measures[-1:])
+            _say_round(measures[-1])
+    if not measures:
+        raise SelidError("none of the records could be read as an alert; `selid score FILE` says why")
+    from selid.simulation.plot import plot as draw
+
+    draw(measures, settings.max_miss_rate, plot)
+    say(f"The plot is in {plot}")

@@ -1,0 +1,151 @@
+"""Whether false-positive verdicts have shown content like this under this rule.
+
+A field's shape is its value with each word folded to one symbol. Every 4-gram of the shape must
+have been shown under the field's name. The very value must have been shown where verdicts suggest
+a fixed list of values, and where it is common in the stream: the model takes what is common for
+harmless, and repetition alone must not earn that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from selid.jit import kernel
+from selid.learning.fields import DIGIT, LETTER, Fields
+from selid.learning.hashing import Keys, holds, mix, mix_all, within
+from selid.learning.ragged import Indices, elements, owners
+
+_WORD = DIGIT | LETTER | (np.arange(256) >= 128)
+_SHORT_WORD, _LONG_WORD, _EDGE = 97, 65, 98  # letters, so no punctuation can be mistaken for them
+_LONGEST_WORD = 64
+_COMMON_SHARE, _COMMON_COUNT = 0.002, 10
+_FIXED_VERDICTS, _FIXED_ONE_OFFS = 10, 0.03
+
+
+class Shapes(NamedTuple):
+    """The shape of field `f` has the 4-grams `grams[bounds[f]:bounds[f + 1]]`."""
+
+    grams: Keys
+    bounds: Indices
+
+
+@kernel
+def shapes_of(fields: Fields) -> Shapes:
+    grams = np.empty(len(fields.text) + len(fields.keys), np.uint64)
+    bounds = np.zeros(len(fields.keys) + 1, np.int64)
+    count = 0
+    for field in range(len(fields.keys)):
+        at, end = fields.starts[field] + fields.name_lengths[field], fields.starts[field + 1]
+        recent, symbols = _EDGE, 1
+        while at <= end:
+            word_start = at
+            while at < end and _WORD[fields.text[at]]:
+                at += 1
+            if at > word_start:
+                symbol = _LONG_WORD if at - word_start > _LONGEST_WORD else _SHORT_WORD
+            else:
+                symbol = fields.text[at] if at < end else _EDGE
+                at += 1
+            recent, symbols = (recent << 8 | symbol) & 0xFFFFFFFF, symbols + 1
+            if symbols >= 4 or at > end:
+                grams[count] = recent
+                count += 1
+        bounds[field + 1] = count
+    return Shapes(grams[:count], bounds)
+
+
+class Familiarity(NamedTuple):
+    shown: Keys  # (rule, name, gram) and (rule, value)
+    exact: Keys  # (rule, name) and (rule, value) for which the very value must have been shown
+
+    @classmethod
+    def earned(cls, benign: Fields, rules: Keys, stream: Fields, stream_rules: Keys) -> "Familiarity":
+        rule_of = rules[owners(benign.bounds)]
+        values, first, uses = np.unique(
+            mix_all(rule_of, benign.keys[benign.members]), return_index=True, return_counts=True
+        )
+        field_of = benign.members[first]
+        names = mix_all(rule_of[first], benign.names[field_of])
+        shapes = shapes_of(benign)
+        grams, value_of = elements(shapes.bounds, field_of)
+
+        distinct_names, name_of = np.unique(names, return_inverse=True)
+        verdicts, one_offs = np.bincount(name_of, uses), np.bincount(name_of, uses == 1)
+        fixed = distinct_names[(verdicts >= _FIXED_VERDICTS) & (one_offs <= _FIXED_ONE_OFFS * verdicts)]
+
+        streamed, counts = np.unique(
+            mix_all(stream_rules[owners(stream.bounds)], stream.keys[stream.members]), return_counts=True
+        )
+        common = streamed[counts >= max(_COMMON_COUNT, _COMMON_SHARE * len(stream_rules))]
+        return cls(
+            np.union1d(values, mix_all(names[value_of], shapes.grams[grams])), np.union1d(fixed, common)
+        )
+
+    def lacking(self, fields: Fields, shapes: Shapes, rules: Keys) -> tuple[Indices, Keys]:
+        """What no verdict has shown, as pairs of a row and a key; a few for each unfamiliar field."""
+        return _lacking(fields, shapes, rules, self.shown, self.exact)
+
+
+_MOST_PER_FIELD = 4
+
+
+@kernel
+def _lacking(fields: Fields, shapes: Shapes, rules: Keys, shown: Keys, exact: Keys) -> tuple[Indices, Keys]:
+    rows = np.empty(len(fields.members) * _MOST_PER_FIELD, np.int64)
+    keys = np.empty(len(rows), np.uint64)
+    familiar_under = np.zeros(len(fields.keys), np.uint64)
+    count = 0
+    for row in range(len(rules)):
+        rule = rules[row]
+        for field in fields.members[fields.bounds[row] : fields.bounds[row + 1]]:
+            if familiar_under[field] == rule:
+                continue
+            value, name = mix(rule, fields.keys[field]), mix(rule, fields.names[field])
+            before = count
+            if not holds(shown, value):
+                if holds(exact, value) or holds(exact, name):
+                    keys[count] = value
+                    count += 1
+                for gram in shapes.grams[shapes.bounds[field] : shapes.bounds[field + 1]]:
+                    if count - before == _MOST_PER_FIELD:
+                        break
+                    keys[count] = mix(name, gram)
+                    count += not holds(shown, keys[count])
+            rows[before:count] = row
+            if count == before:
+                familiar_under[field] = rule
+    return rows[:count], keys[:count]
+
+
+def grams_of_rows(fields: Fields, shapes: Shapes, rows: Indices) -> tuple[Keys, Indices]:
+    """Every gram of the payloads `rows`, and for each its place in `rows`."""
+    members, row_of = elements(fields.bounds, rows)
+    grams, member_of = elements(shapes.bounds, fields.members[members])
+    return shapes.grams[grams], row_of[member_of]
+
+
+class Novelty(NamedTuple):
+    """The grams of all verdicts, under any rule and name."""
+
+    benign: Keys
+    attack: Keys
+
+    def strangeness(self, fields: Fields, shapes: Shapes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For each payload, how many of its grams no benign verdict has, and how many no verdict has."""
+        odd = ~within(shapes.grams, self.benign)
+        unknown = odd.copy()
+        unknown[odd] = ~within(shapes.grams[odd], self.attack)
+        return _per_payload(fields, shapes, odd), _per_payload(fields, shapes, unknown)
+
+
+@kernel
+def _per_payload(fields: Fields, shapes: Shapes, marked: NDArray[np.bool_]) -> NDArray[np.float64]:
+    per_field = np.zeros(len(fields.keys))
+    for field in range(len(per_field)):
+        per_field[field] = marked[shapes.bounds[field] : shapes.bounds[field + 1]].sum()
+    totals = np.zeros(len(fields.bounds) - 1)
+    for row in range(len(totals)):
+        for field in fields.members[fields.bounds[row] : fields.bounds[row + 1]]:
+            totals[row] += per_field[field]
+    return totals

@@ -1,0 +1,125 @@
+"""Gradient descent for the network, on a GPU where there is one."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from selid.jit import kernel
+from selid.learning.fields import Fields
+from selid.learning.network import FOLDS, Network
+from selid.learning.ragged import Indices, elements
+from selid.learning.rarity import Floats, Pieces
+
+_BATCH = 96
+_FEWEST_STEPS, _MOST_STEPS = 200, 2500
+_LEARNING_RATE, _DECAY, _DROPOUT = 0.02, 0.05, 0.1
+_RULE_DROPOUT = 0.2
+# The loss takes this share of verdicts to be wrong, so that one slip cannot bend the model.
+_SLIPS = 0.01
+# Training reads this many of a payload's rarest pieces. Scoring reads them all.
+_MOST_PIECES = 128
+
+
+class Lessons(NamedTuple):
+    """One entry for each payload of `fields`."""
+
+    fields: Fields
+    pieces: Pieces
+    rules: Indices  # row of the network's rule table
+    attack: NDArray[np.bool_]
+    categories: Indices  # -1 for none
+    weights: Floats
+    folds: Indices
+
+
+def _pieces_by_payload(lessons: Lessons) -> tuple[Indices, Indices]:
+    fields, pieces = lessons.fields, lessons.pieces
+    members, row_of = elements(fields.bounds, np.arange(len(lessons.rules)))
+    chosen, member_of = elements(pieces.bounds, fields.members[members])
+    rows = row_of[member_of]
+    rarest = pieces.byte_rarity.sum(2).max(1)
+    chosen = chosen[np.lexsort((-rarest[chosen], rows))]
+    starts = np.searchsorted(rows, np.arange(len(lessons.rules) + 1))
+    kept = np.arange(len(rows)) - starts[rows] < _MOST_PIECES
+    return chosen[kept], np.searchsorted(rows[kept], np.arange(len(starts)))
+
+
+@kernel
+def _strongest(encoded: Floats, pieces: Indices, rows: Indices, count: int) -> Indices:
+    """For each row and filter, the piece that gives the maximum; past the end for an empty payload."""
+    best = np.full((count, encoded.shape[1]), len(encoded), np.int64)
+    values = np.full(best.shape, -1, np.float32)
+    for index in range(len(pieces)):
+        piece, row = pieces[index], rows[index]
+        for column in range(encoded.shape[1]):
+            if encoded[piece, column] > values[row, column]:
+                values[row, column], best[row, column] = encoded[piece, column], piece
+    return best
+
+
+class _Pooler:
+    """Encodes each distinct piece of a batch once."""
+
+    def __init__(self, lessons: Lessons, device: torch.device) -> None:
+        self._device = device
+        self._pieces, self._bounds = _pieces_by_payload(lessons)
+        self._inputs = [torch.from_numpy(array).to(device) for array in lessons.pieces[:3]]
+
+    def __call__(self, network: Network, rows: Indices) -> Tensor:
+        chosen, row_of = elements(self._bounds, rows)
+        distinct, piece_of = np.unique(self._pieces[chosen], return_inverse=True)
+        wanted = torch.from_numpy(distinct).to(self._device)
+        encoded = network.encode(*(array[wanted] for array in self._inputs))
+        best = _strongest(encoded.detach().cpu().numpy(), piece_of, row_of, len(rows))
+        return functional.pad(encoded, (0, 0, 0, 1)).gather(0, torch.from_numpy(best).to(self._device))
+
+
+def _draw_odds(lessons: Lessons) -> NDArray[np.float64]:
+    """Weights, with a scarce class or category drawn more often than its share."""
+    kinds = np.where(lessons.attack, lessons.categories + 2, 0)
+    totals = np.bincount(kinds, lessons.weights)
+    lift = np.sqrt(np.maximum(1, totals.sum() / 8 / totals[kinds]))
+    odds: NDArray[np.float64] = lessons.weights * lift
+    return odds / np.sum(odds)
+
+
+def fit_network(lessons: Lessons, rules: int, categories: int, seed: int) -> Network:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    network = Network(rules, categories).to(device)
+    pool = _Pooler(lessons, device)
+    steps = int(np.clip(lessons.weights.sum() / 4, _FEWEST_STEPS, _MOST_STEPS))
+    optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, _LEARNING_RATE, total_steps=steps, pct_start=0.1, cycle_momentum=False
+    )
+    rule_of, attack, named, taught = (
+        torch.from_numpy(array).to(device)
+        for array in (
+            lessons.rules,
+            lessons.attack,
+            lessons.categories,
+            lessons.folds != np.arange(FOLDS)[:, None],
+        )
+    )
+    for rows in rng.choice(len(lessons.rules), (steps, _BATCH), p=_draw_odds(lessons)):
+        pooled = functional.dropout(pool(network, rows), _DROPOUT)
+        known_rule = torch.rand(_BATCH, device=device) > _RULE_DROPOUT
+        logits, names = network.head(pooled, rule_of[rows] * known_rule)
+        agreement = torch.sigmoid(torch.where(attack[rows], logits, -logits))
+        loss = -torch.log(_SLIPS + (1 - 2 * _SLIPS) * agreement)
+        if categories > 1:
+            wanted = named[rows].expand(FOLDS, -1)
+            loss = loss + functional.cross_entropy(
+                names.transpose(1, 2), wanted, ignore_index=-1, reduction="none"
+            )
+        optimizer.zero_grad()
+        (loss * taught[:, rows]).mean().backward()
+        optimizer.step()
+        schedule.step()
+    return network.cpu().eval()

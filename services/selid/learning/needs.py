@@ -1,0 +1,49 @@
+"""What keeps each alert from being closed, where a false-positive verdict could mend it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from selid.alerts.alert import Alert
+from selid.learning.decisions import Reason
+from selid.learning.hashing import Keys
+from selid.learning.ragged import Indices
+from selid.learning.repeats import repeat_gaps, skeletons_of
+from selid.learning.triage import Judged, Triage
+
+_MENDABLE = (
+    Reason.NO_MODEL,
+    Reason.TOO_LITTLE_EVIDENCE,
+    Reason.UNCERTAIN,
+    Reason.NOVEL,
+    Reason.UNFAMILIAR_CONTENT,
+    Reason.UNFAMILIAR_ENTITY,
+    Reason.NO_FALSE_POSITIVE_VERDICT,
+)
+
+
+def needs_of(
+    triage: Triage, alerts: Sequence[Alert], clusters: Keys, judged: Judged
+) -> tuple[tuple[Indices, Keys], Keys]:
+    """Pairs of a row and a key, and the keys among them that take several verdicts."""
+    reasons, scores = judged
+    mendable = np.isin(reasons, _MENDABLE)
+    rows, keys = scores.lacking
+    strangers = [
+        (row, key)
+        for row in np.flatnonzero(mendable).tolist()
+        for key in triage.entities.lacking(alerts[row])
+    ]
+    # Where the score cannot close it, or not yet, concurring verdicts can.
+    repeating = np.flatnonzero(mendable & ~(scores.score < scores.threshold) & (scores.signature != 0))
+    gaps = repeat_gaps(skeletons_of([alerts[row] for row in repeating]), triage.policy.knowledge.repeats)
+    held = np.flatnonzero(reasons == Reason.HELD)
+    several = np.concatenate([gaps[gaps != 0], clusters[held]])
+    all_rows = [
+        rows[mendable[rows]],
+        np.array([row for row, _ in strangers], np.int64),
+        repeating[gaps != 0],
+        held,
+    ]
+    all_keys = [keys[mendable[rows]], np.array([key for _, key in strangers], np.uint64), several]
+    return (np.concatenate(all_rows), np.concatenate(all_keys)), np.unique(several)

@@ -1,0 +1,18 @@
+"""Rows of different lengths, held as one array and its bounds."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int64]
+
+
+def owners(bounds: Indices) -> Indices:
+    """The row of each element."""
+    return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+
+
+def elements(bounds: Indices, rows: Indices) -> tuple[Indices, Indices]:
+    """The elements of `rows`, and for each its place in `rows`."""
+    lengths = bounds[rows + 1] - bounds[rows]
+    skipped = np.cumsum(lengths) - lengths - bounds[rows]
+    return np.arange(lengths.sum()) - np.repeat(skipped, lengths), np.repeat(np.arange(len(rows)), lengths)

@@ -1,0 +1,252 @@
+"""Which alerts to ask about. Clusters give coverage, uncertainty the boundary, and unfamiliar alerts
+the verdicts that closing needs. Each way of choosing is a queue, and a round draws on them in turn."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from selid.learning.hashing import Keys
+from selid.learning.herding import herd
+from selid.learning.ragged import Indices
+from selid.learning.repeats import CONCURRING
+from selid.learning.scoring import Scores
+from selid.zeroshot.grouping import group_centres
+
+Mask = NDArray[np.bool_]
+
+_WITH_MODEL = (
+    "uncertain unfamiliar uncertain coverage uncertain unfamiliar uncertain new_rule uncertain unfamiliar"
+)
+_TURNS = f"{_WITH_MODEL} {_WITH_MODEL.replace('coverage', 'audit').replace('new_rule', 'novel')}".split()
+_TURNS_WITHOUT_MODEL = [
+    "new_rule",
+    "coverage",
+    "unfamiliar",
+    "coverage",
+    "unfamiliar",
+    "coverage",
+    "unfamiliar",
+    "audit",
+]
+_FLOOD_SHARE, _FLOOD_COUNT = 0.02, 20
+_URGENT_SHARE = 0.5  # of a round, for floods and again for novel groups
+_CONSIDERED = 1500
+_OVERFLOW_SHARE = 0.1
+
+
+class Pool(NamedTuple):
+    """A row for each alert in the pool."""
+
+    askable: Mask  # neither answered nor asked about before
+    sampled: Mask  # part of the uniform sample, so counts of these are shares of the stream
+    covered: Mask  # a twin of it is answered or open
+    closed: Mask
+    rules: Keys
+    clusters: Keys
+    cluster_sizes: Indices  # 0 for an alert that a cap left without a cluster
+    severities: Indices
+    scores: Scores
+    needs: tuple[Indices, Keys]  # rows that might close, each with something that verdicts have yet to show
+    repeat_needs: Keys  # those among the needs that take several verdicts
+
+
+class Asked(NamedTuple):
+    """Verdicts and open requests so far."""
+
+    requests: int
+    by_cluster: Mapping[int, int]
+    by_rule: Mapping[int, int]
+
+
+class Pick(NamedTuple):
+    row: int
+    reason: str
+    why: str
+
+
+class Round:
+    def __init__(self, pool: Pool, asked: Asked, budget: int) -> None:
+        self._pool, self._asked, self._budget = pool, asked, budget
+        self._rng = np.random.default_rng(asked.requests)
+        self._free = pool.askable.copy()
+        self._fresh = pool.askable & ~pool.covered
+        self._by_cluster, self._by_rule = Counter(asked.by_cluster), Counter(asked.by_rule)
+        self._picks: list[Pick] = []
+
+    def choose(self, *, fill: bool) -> list[Pick]:
+        """With `fill`, spend the budget even on alerts that would teach little."""
+        urgent = max(1, int(_URGENT_SHARE * self._budget))
+        self._draw(self._floods(), urgent)
+        novel = self._novel()
+        counted = (self._pool.scores.novel & self._fresh & (self._pool.scores.signature == 0)).any()
+        self._draw(self._novel(groups_only=True), self._budget if counted else urgent)
+        queues = {
+            "uncertain": self._uncertain(),
+            "unfamiliar": self._unfamiliar(),
+            "coverage": self._coverage(),
+            "new_rule": self._new_rules(),
+            "audit": self._audits(),
+            "novel": novel,
+        }
+        turns = _TURNS_WITHOUT_MODEL if np.isnan(self._pool.scores.score).all() else _TURNS
+        turn = self._asked.requests
+        # Audits alone never keep a round going: they are a small share of the budget, not its remainder.
+        while len(self._picks) < self._budget and queues.keys() & set(turns) - {"audit"}:
+            name = turns[turn % len(turns)]
+            turn += 1
+            if name in queues and not self._draw(queues[name], 1):
+                del queues[name]
+        if fill:
+            self._draw(self._anything(), self._budget)
+        return self._picks
+
+    def paper(self) -> list[Pick]:
+        """The SELID paper's sampling: the same number from every cluster, by chance."""
+        rows = self._rng.permutation(np.flatnonzero(self._free))
+        turns = []
+        for cluster in self._pool.clusters[rows].tolist():
+            turns.append(self._by_cluster[cluster])
+            self._by_cluster[cluster] += 1
+        order = np.lexsort((-self._pool.cluster_sizes[rows], turns))[: self._budget]
+        return [self._cluster_pick(int(rows[place]), turns[place]) for place in order]
+
+    def _draw(self, queue: Iterator[Pick], most: int) -> int:
+        pool, drawn = self._pool, 0
+        while drawn < most and len(self._picks) < self._budget and (pick := next(queue, None)):
+            self._picks.append(pick)
+            drawn += 1
+            self._free[pick.row] = self._fresh[pick.row] = False
+            if signature := pool.scores.signature[pick.row]:
+                self._fresh &= pool.scores.signature != signature
+            self._by_cluster[int(pool.clusters[pick.row])] += 1
+            self._by_rule[int(pool.rules[pick.row])] += 1
+            # A flood of random payloads fills the caps. It must not take the budget too.
+            if (
+                sum(not pool.cluster_sizes[made.row] for made in self._picks[-100:])
+                > _OVERFLOW_SHARE * self._budget
+            ):
+                self._fresh &= pool.cluster_sizes > 0
+        return drawn
+
+    def _share(self, alerts: float) -> str:
+        share = alerts / max(1, self._pool.sampled.sum())
+        return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+
+    def _floods(self) -> Iterator[Pick]:
+        pool = self._pool
+        rows = np.flatnonzero(self._fresh & pool.sampled & (pool.scores.signature != 0))
+        _, first, counts = np.unique(pool.scores.signature[rows], return_index=True, return_counts=True)
+        for group in np.argsort(-counts):
+            if counts[group] < max(_FLOOD_COUNT, _FLOOD_SHARE * pool.sampled.sum()):
+                return
+            row = int(rows[first[group]])
+            why = f"This content is {self._share(counts[group])} of recent alerts and has no verdict."
+            yield Pick(row, self._cluster_pick(row, self._by_cluster[int(pool.clusters[row])]).reason, why)
+
+    def _novel(self, *, groups_only: bool = False) -> Iterator[Pick]:
+        scores = self._pool.scores
+        counted = scores.signature == 0
+        for part in (counted, ~counted):
+            rows = self._rng.permutation(np.flatnonzero(scores.novel & self._fresh & part))[: 2 * _CONSIDERED]
+            for place, size in group_centres(
+                scores.position[rows], min(self._budget, 200), scores.score[rows]
+            ):
+                if self._fresh[rows[place]] and (size > 2 or counted[rows[place]] or not groups_only):
+                    like_it = f"{size - 1:,} more like it wait" if size > 1 else "Nothing else is like it"
+                    yield Pick(
+                        int(rows[place]),
+                        "novel",
+                        f"It fits neither benign traffic nor a known attack. {like_it}.",
+                    )
+
+    def _uncertain(self) -> Iterator[Pick]:
+        pool = self._pool
+        while True:
+            doubt = np.nan_to_num(1 - np.abs(2 * pool.scores.score - 1)) * self._fresh
+            rows = np.argsort(-doubt)[:_CONSIDERED]
+            rows = rows[doubt[rows] > 0.002]
+            before = len(self._picks)
+            for place in herd(pool.scores.position[rows], doubt[rows]):
+                if self._fresh[rows[place]]:
+                    yield Pick(
+                        int(rows[place]),
+                        "uncertain",
+                        "The model cannot tell whether alerts like this are attacks.",
+                    )
+            if len(self._picks) == before:
+                return
+
+    def _unfamiliar(self) -> Iterator[Pick]:
+        """Greedy set cover: the alert whose verdict would clear the most of what holds others back."""
+        pool = self._pool
+        rows, keys = pool.needs
+        distinct, need_of = np.unique(keys, return_inverse=True)
+        wanted = np.where(np.isin(distinct, pool.repeat_needs), CONCURRING, 1)
+        benign = 1 - np.nan_to_num(pool.scores.score)
+        weight = np.where(pool.sampled, 1, 0.1) * benign
+        while (unmet := wanted[need_of] > 0).any():
+            rows, need_of = rows[unmet], need_of[unmet]
+            mass = np.bincount(need_of, weight[rows] / np.bincount(rows)[rows], len(distinct))
+            gain = np.bincount(rows, mass[need_of], len(weight)) * benign * self._free
+            row = int(gain.argmax())
+            if gain[row] <= 1:  # it would speak for no alert but itself
+                return
+            wanted[need_of[rows == row]] -= 1
+            why = f"No false positive has shown what this holds, which keeps {self._share(gain[row])} of alerts open."
+            yield Pick(row, "unfamiliar", why)
+
+    def _cluster_pick(self, row: int, labels: int) -> Pick:
+        size = max(1, int(self._pool.cluster_sizes[row]))
+        if not labels:
+            return Pick(row, "new_cluster", f"Its cluster of {size:,} has no verdict yet.")
+        return Pick(
+            row,
+            "undersampled",
+            f"Its cluster of {size:,} has had {labels:,} asked about, fewer than its share.",
+        )
+
+    def _members(self, among: Mask, keys: Keys) -> Indices:
+        """One random row for each key."""
+        rows = self._rng.permutation(np.flatnonzero(among))
+        return rows[np.unique(keys[rows], return_index=True)[1]]
+
+    def _coverage(self) -> Iterator[Pick]:
+        """Clusters by their alerts for each verdict, while they have fewer than their share and at least one."""
+        pool = self._pool
+        labels_in_all = sum(self._by_cluster.values()) + self._budget
+        while len(rows := self._members(self._fresh & (pool.cluster_sizes > 0), pool.clusters)):
+            sizes = pool.cluster_sizes[rows]
+            labels = np.array([self._by_cluster[cluster] for cluster in pool.clusters[rows].tolist()])
+            short = np.flatnonzero(labels < np.maximum(1, labels_in_all * sizes / sizes.sum()))
+            if not len(short):
+                return
+            priority = sizes / (1 + labels) ** 2
+            for place in short[np.argsort(-priority[short], kind="stable")][: max(10, self._budget // 4)]:
+                if self._fresh[rows[place]]:
+                    yield self._cluster_pick(
+                        int(rows[place]), self._by_cluster[int(pool.clusters[rows[place]])]
+                    )
+
+    def _new_rules(self) -> Iterator[Pick]:
+        """A rule that has fired once may matter most, so size alone must not decide."""
+        pool = self._pool
+        rows = self._members(self._fresh, pool.rules)
+        for row in rows[np.lexsort((-pool.cluster_sizes[rows], -pool.severities[rows]))].tolist():
+            if self._fresh[row] and not self._by_rule[int(pool.rules[row])]:
+                yield Pick(row, "new_cluster", "Its rule has no verdict yet.")
+
+    def _audits(self) -> Iterator[Pick]:
+        for row in self._rng.permutation(np.flatnonzero(self._pool.closed & self._pool.sampled)).tolist():
+            if self._free[row]:
+                yield Pick(row, "audit", "Picked by chance, to measure how often the service is wrong.")
+
+    def _anything(self) -> Iterator[Pick]:
+        for among in (self._fresh, self._free):
+            for row in self._rng.permutation(np.flatnonzero(among)).tolist():
+                if among[row]:
+                    labels = self._by_cluster[int(self._pool.clusters[row])]
+                    why = "Nothing in the pool would teach more."
+                    yield Pick(row, self._cluster_pick(row, labels).reason, why)

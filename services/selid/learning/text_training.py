@@ -1,0 +1,146 @@
+"""From verdicts on payloads, and a sample of the stream, to the files of a TextModel."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from selid.alerts.alert import Alert
+from selid.errors import SelidError
+from selid.learning.examples import MAX_PAYLOAD_BYTES, Example, rule_keys, weights
+from selid.learning.export import export_encoder, export_head
+from selid.learning.familiarity import Familiarity, grams_of_rows, shapes_of
+from selid.learning.fields import Fields, signatures, split_fields
+from selid.learning.fitting import Lessons, fit_network
+from selid.learning.hashing import Keys
+from selid.learning.network import FOLDS, Network
+from selid.learning.ragged import Indices, elements
+from selid.learning.rarity import Floats, Rarity
+from selid.learning.text_model import TextModel
+
+_MOST_PER_VERDICT = 50
+_MOST_EXAMPLE_BYTES = 48 << 20
+_MOST_TEXT_BYTES = 6 << 20  # of distinct fields; the network's input takes 40 bytes for each
+_MOST_STREAM_BYTES = 2 << 20  # of distinct fields; more would crowd the table of counts
+_MOST_CATEGORIES = 64
+# A false-positive verdict that the other verdicts contradict this strongly vouches for nothing.
+_DOUBTED = 0.9
+
+
+def _fields_of(alerts: Sequence[Alert]) -> Fields:
+    return split_fields([alert.payload[:MAX_PAYLOAD_BYTES] for alert in alerts])
+
+
+def _fitting_prefix(alerts: Sequence[Alert], most_bytes: int) -> int:
+    """How many of the first alerts have at most this much distinct text."""
+    fields = _fields_of(alerts)
+    too_far = np.flatnonzero(fields.starts[fields.members + 1] > most_bytes)
+    return max(1, int(fields.bounds.searchsorted(too_far[0], "right")) - 1) if len(too_far) else len(alerts)
+
+
+def affordable(examples: Sequence[Example], seed: int) -> list[Example]:
+    """A bounded choice: some alerts of each case, then the newest verdicts of each class in turn."""
+    taken: Counter[int] = Counter()
+    kept = []
+    for index in np.random.default_rng(seed).permutation(len(examples)):
+        example = examples[index]
+        taken[example.judgement] += 1
+        if taken[example.judgement] <= _MOST_PER_VERDICT:
+            kept.append(example)
+    kept.sort(key=lambda example: -example.judgement)
+    attack = np.array([example.attack for example in kept])
+    turn = np.where(attack, np.cumsum(attack), np.cumsum(~attack))
+    kept = [kept[index] for index in np.argsort(turn, kind="stable")]
+    sizes = np.cumsum([min(len(example.alert.payload), MAX_PAYLOAD_BYTES) for example in kept])
+    kept = kept[: sizes.searchsorted(_MOST_EXAMPLE_BYTES)]
+    return kept[: _fitting_prefix([example.alert for example in kept], _MOST_TEXT_BYTES)]
+
+
+def _folds(groups: Keys, examples: Sequence[Example], attack: NDArray[np.bool_]) -> Indices:
+    """Twins share a fold, and so do the alerts of one case. Each class is dealt out evenly."""
+    dealt = [0, 0]
+    of_twins: dict[int, int] = {}
+    of_case: dict[int, int] = {}
+    folds = np.empty(len(groups), np.int64)
+    for row, (group, example) in enumerate(zip(groups.tolist(), examples, strict=True)):
+        fold = of_twins.get(group, of_case.get(example.judgement))
+        if fold is None:
+            dealt[int(attack[row])] += 1
+            fold = dealt[int(attack[row])] % FOLDS
+        folds[row] = of_twins[group] = fold
+        of_case.setdefault(example.judgement, fold)
+    return folds
+
+
+def _check_export(network: Network, lessons: Lessons, exported: Floats) -> None:
+    """Refuse graphs whose scores differ from PyTorch's."""
+    fields, pieces = lessons.fields, lessons.pieces
+    for row in range(min(len(exported), 64)):
+        chosen, _ = elements(pieces.bounds, fields.members[fields.bounds[row] : fields.bounds[row + 1]])
+        with torch.no_grad():
+            encoded = network.encode(*(torch.from_numpy(array[chosen]) for array in pieces[:3]))
+            pooled = torch.nn.functional.pad(encoded, (0, 0, 0, 1)).amax(0, keepdim=True)
+            logits, _ = network.head(pooled, torch.from_numpy(lessons.rules[row : row + 1]))
+        if not abs(float(logits.mean().sigmoid()) - exported[row]) < 1e-3:
+            raise SelidError(
+                "the exported model does not score as the trained one does; it was not published"
+            )
+
+
+def fit_text(
+    examples: Sequence[Example], stream: Sequence[Alert], seed: int
+) -> tuple[dict[str, bytes], Floats, NDArray[np.bool_]]:
+    """The model's files, and for each example its out-of-fold score and whether it is familiar."""
+    alerts = [example.alert for example in examples]
+    fields, rules = _fields_of(alerts), rule_keys(alerts)
+    attack = np.array([example.attack for example in examples])
+    counted = [*stream, *alerts[: max(0, 2000 - len(stream))]]  # history alone can stand in for a stream
+    rarity = Rarity.of(_fields_of(counted[: _fitting_prefix(counted, _MOST_STREAM_BYTES)]))
+
+    named = Counter(example.category for example in examples if example.attack and example.category)
+    categories = {name: index for index, (name, _) in enumerate(named.most_common(_MOST_CATEGORIES))}
+    known_rules = np.unique(rules)
+    lessons = Lessons(
+        fields,
+        rarity.pieces(fields, 0, len(fields.keys)),
+        np.searchsorted(known_rules, rules) + 1,
+        attack,
+        np.where(attack, [categories.get(example.category or "", -1) for example in examples], -1),
+        weights(examples),
+        _folds(signatures(fields, rules), examples, attack),
+    )
+    network = fit_network(lessons, len(known_rules), len(categories), seed)
+
+    shapes = shapes_of(fields)
+    files = {
+        "about.json": json.dumps({"categories": list(categories), "stream_alerts": rarity.alerts}).encode(),
+        "rarity": rarity.log_counts.tobytes(),
+        "encoder.onnx": export_encoder(network),
+        "head.onnx": export_head(network),
+        "rules": known_rules.tobytes(),
+        "benign": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(~attack))[0]).tobytes(),
+        "attack": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(attack))[0]).tobytes(),
+    }
+    scores = TextModel(files | {"shown": b"", "exact": b""}).score(fields, rules)
+    _check_export(network, lessons, scores.score)
+    held_out = scores.fold_scores[lessons.folds, np.arange(len(examples))]
+
+    vouching = [
+        alerts[row] for row in np.flatnonzero(~attack & ((held_out < _DOUBTED) | _seconded(lessons, rules)))
+    ]
+    familiarity = Familiarity.earned(
+        _fields_of(vouching), rule_keys(vouching), _fields_of(stream), rule_keys(stream)
+    )
+    familiar = np.ones(len(examples), np.bool_)
+    familiar[familiarity.lacking(fields, shapes, rules)[0]] = False
+    files |= {"shown": familiarity.shown.tobytes(), "exact": familiarity.exact.tobytes()}
+    return files, held_out, familiar
+
+
+def _seconded(lessons: Lessons, rules: Keys) -> NDArray[np.bool_]:
+    """Whether another verdict also called a twin of this alert false."""
+    _, group = np.unique(signatures(lessons.fields, rules), return_inverse=True)
+    return np.bincount(group, lessons.weights * ~lessons.attack)[group] > 1.5

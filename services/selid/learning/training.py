@@ -1,0 +1,83 @@
+"""From verdicts to a model bundle, and whether it should replace the current one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from selid.alerts.alert import Alert, Attributes
+from selid.learning.examples import MAX_PAYLOAD_BYTES, Example, per_rule, rule_keys, weights
+from selid.learning.fields import split_fields
+from selid.learning.model import ATTRIBUTES, MODEL_FORMAT, TEXT, Contents, Evidence, Model, zip_files
+from selid.learning.rarity import Floats
+from selid.learning.readiness import learnable
+from selid.learning.text_training import affordable, fit_text
+
+_MOST_COMPARED = 2000
+_decode_attributes = msgspec.json.Decoder(Attributes).decode
+
+
+class Trained(NamedTuple):
+    bundle: bytes
+    held_out_f1: float
+    worse: str | None  # why it should not replace the current model
+
+
+def _current_scores(current: Model, part: str, examples: Sequence[Example]) -> Floats | None:
+    if part == ATTRIBUTES:
+        rows = [_decode_attributes(example.attributes) for example in examples]
+        return current.attributes.score(rows).score if current.attributes else None
+    alerts = [example.alert for example in examples]
+    fields = split_fields([alert.payload[:MAX_PAYLOAD_BYTES] for alert in alerts])
+    return current.text.score(fields, rule_keys(alerts)).score if current.text else None
+
+
+def _clearly_worse(examples: Sequence[Example], new: Floats, old: Floats) -> str | None:
+    """A sign test at three standard deviations, on the verdicts where just one of the two is right."""
+    attack, weight = np.array([example.attack for example in examples]), weights(examples)
+    new_right, old_right = (new >= 0.5) == attack, (old >= 0.5) == attack
+    lost, won = weight[old_right & ~new_right].sum(), weight[new_right & ~old_right].sum()
+    if lost - won <= 3 * np.sqrt(lost + won):
+        return None
+    return f"of the verdicts that neither model learned from, it loses {lost:.0f} and wins {won:.0f}"
+
+
+def train(
+    examples: Sequence[Example],
+    stream: Sequence[Alert],
+    current: Model | None,
+    current_through: int,
+    seed: int = 0,
+) -> Trained:
+    """`current` has learned from the judgements up to `current_through`. Needs `learnable` examples."""
+    files: dict[str, bytes] = {}
+    evidence = {}
+    worse = None
+    hits = errors = 0.0
+    for part, taught in learnable(examples).items():
+        if part == TEXT:
+            taught = affordable(list(per_rule(taught)), seed)
+        attack, weight = np.array([example.attack for example in taught]), weights(taught)
+        if part == TEXT:
+            made, held_out, familiar = fit_text(taught, stream, seed)
+        else:
+            from selid.zeroshot.training import fit_attributes
+
+            rows = (_decode_attributes(example.attributes) for example in taught)
+            categories = [example.category if example.attack else None for example in taught]
+            made, held_out = fit_attributes(rows, attack, categories, weight, seed)
+            familiar = np.isfinite(held_out)
+        files |= {f"{part}/{name}": content for name, content in made.items()}
+        evidence[part] = Evidence.of(np.where(familiar, held_out, 1)[attack], weight[attack])
+        hits += float(weight[attack & (held_out >= 0.5)].sum())
+        errors += float(weight[attack != (held_out >= 0.5)].sum())
+
+        fresh = [row for row, example in enumerate(taught) if example.judgement > current_through][
+            :_MOST_COMPARED
+        ]
+        compared = [taught[row] for row in fresh]
+        if current and fresh and (old := _current_scores(current, part, compared)) is not None:
+            worse = worse or _clearly_worse(compared, held_out[fresh], old)
+    files["contents.json"] = msgspec.json.encode(Contents(MODEL_FORMAT, evidence))
+    return Trained(zip_files(files), 2 * hits / (2 * hits + errors), worse)

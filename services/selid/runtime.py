@@ -1,0 +1,76 @@
+"""Runs services in threads of one process until a signal, or until one of them fails."""
+
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from functools import partial
+from importlib import import_module
+from typing import Protocol
+
+from selid.health import Stepping, serving_metrics
+from selid.log.interface import Log
+from selid.service import logger
+from selid.settings import Settings
+from selid.state.opening import open_log
+
+METRICS_PORTS = {"worker": 9471, "selector": 9472, "trainer": 9473, "console": 9474}
+_STOP_SECONDS = 20
+
+
+class Runnable(Stepping, Protocol):
+    """`selid.NAME.service` has a class `Name(log, settings)` of this shape."""
+
+    def serve(self, stop: threading.Event) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def serve(
+    settings: Settings, names: Sequence[str], files: Sequence[str] = (), *, follow: bool = False
+) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    # One by one, since threads that import the same modules at once can see them half made.
+    kinds = {name: getattr(import_module(f"selid.{name}.service"), name.capitalize()) for name in names}
+    running: dict[str, Runnable] = {}
+
+    def run_service(log: Log, name: str) -> None:
+        with closing(kinds[name](log, settings)) as service:
+            running[name] = service
+            logger.info("%s: started", name)
+            service.serve(stop)
+
+    port = METRICS_PORTS[names[0]] if settings.metrics_port is None else settings.metrics_port
+    metrics = serving_metrics(settings.metrics_host, port, names, running) if port else nullcontext()
+    with metrics, closing(open_log(settings)) as log:
+        jobs: list[Callable[[], object]] = [partial(run_service, log, name) for name in names]
+        if files:
+            from selid.files.feeder import Feeder
+
+            jobs.append(
+                lambda: logger.info("took in %d records", Feeder(log).feed(files, follow=follow, stop=stop))
+            )
+        _run_all(jobs, stop)
+
+
+def _run_all(jobs: Sequence[Callable[[], object]], stop: threading.Event) -> None:
+    failures: list[BaseException] = []
+
+    def guarded(job: Callable[[], object]) -> None:
+        try:
+            job()
+        except BaseException as error:
+            failures.append(error)
+            stop.set()
+
+    threads = [threading.Thread(target=guarded, args=(job,), daemon=True) for job in jobs]
+    for thread in threads:
+        thread.start()
+    while not stop.wait(0.2):  # a signal that another thread received is handled only when this one wakes
+        pass
+    for thread in threads:
+        thread.join(_STOP_SECONDS)
+    if failures:
+        raise failures[0]

@@ -1,0 +1,56 @@
+"""What the services have in common: a step that can be run for ever, or until a job is done."""
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from selid import metrics
+from selid.log.interface import AbortedError, Log, Member
+from selid.log.topics import Topic
+from selid.settings import Settings
+
+Clock = Callable[[], float]
+
+logger = logging.getLogger("selid")
+
+
+class Service(ABC):
+    name: str
+    inputs: Sequence[Topic]
+    exclusive: bool
+
+    def __init__(self, log: Log, settings: Settings, clock: Clock = time.time) -> None:
+        self.log, self.settings, self.clock = log, settings, clock
+        self.member: Member = log.join(self.name, self.inputs, exclusive=self.exclusive)
+        self.last_step: float | None = None  # on the monotonic clock
+        metrics.ABORTS.labels(self.name)
+
+    @abstractmethod
+    def work(self, timeout: float) -> None:
+        """Do one unit of work, waiting up to `timeout` seconds for some. May raise AbortedError."""
+
+    def step(self, timeout: float = 0.1) -> None:
+        try:
+            self.work(timeout)
+        except AbortedError as error:
+            logger.warning("%s: redoing a batch: %s", self.name, error)
+            metrics.ABORTS.labels(self.name).inc()
+        self.last_step = time.monotonic()
+        metrics.READY.labels(self.name).set(1)
+        metrics.LEADING.labels(self.name).set(bool(self.member.term))
+        metrics.LAG.labels(self.name).set(self.member.lag())
+
+    def serve(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self.step()
+
+    def catch_up(self) -> None:
+        """Return once all that is in the inputs now has been handled, here or by a running twin."""
+        ends = self.log.ends(self.inputs)
+        while (self.member.term and self.member.lag()) or not self.log.has_consumed(self.name, ends):
+            self.step(0.02)
+
+    def close(self) -> None:
+        self.member.close()

@@ -1,0 +1,1 @@
+"""Labelled alerts replayed through the product, with their labels as the analyst."""

@@ -1,0 +1,69 @@
+"""Files of alerts that carry their own labels."""
+
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from selid.alerts.verdicts.parser import parse_verdict
+from selid.alerts.verdicts.verdict import VerdictError
+from selid.files.records import read_blocks
+from selid.learning.examples import FALSE_POSITIVE, TEACHING
+from selid.simulation.replay import Labelled
+
+_PLAIN_WORDS = {
+    **dict.fromkeys(("true", "1", "attack", "malicious", "anomalous", "anom"), "true_positive"),
+    **dict.fromkeys(("false", "0", "benign", "normal", "norm"), "false_positive"),
+}
+_TEST_SHARE = 5  # one alert in so many
+
+
+def _labelled(record: bytes, field: str | None, vocabulary: str | None) -> Labelled:
+    fields = msgspec.json.decode(record, type=dict[str, Any])
+    name = field or next((name for name in ("verdict", "label") if name in fields), "verdict")
+    *outer, last = [name] if name in fields else name.split(".")
+    holder = fields
+    for part in outer:
+        holder = holder[part] if isinstance(holder.get(part), dict) else {}
+    if last not in holder:
+        raise VerdictError(
+            f"it has no field {name!r}; name the field that holds the label with --label-field"
+        )
+    # The label leaves the record, so that no reader can learn from it.
+    word, category = str(holder.pop(last)), fields.pop("category", None)
+    word = word if vocabulary else _PLAIN_WORDS.get(word.strip().lower(), word)
+    verdict = parse_verdict(
+        msgspec.json.encode({"alert_id": "a" + "0" * 32, "verdict": word}), vocabulary
+    ).verdict
+    if verdict not in TEACHING:
+        raise VerdictError(f"{word[:40]!r} says neither true nor false")
+    wrapped = len(fields.keys() - {"alert_id", "analyst", "note", "timestamp"}) == 1 and "alert" in fields
+    alert = fields["alert"] if wrapped else fields
+    attack = verdict != FALSE_POSITIVE
+    text = alert.encode() if isinstance(alert, str) else msgspec.json.encode(alert)
+    return Labelled(text, attack, category if attack and isinstance(category, str) else None)
+
+
+def read_labelled(
+    paths: Sequence[str], field: str | None, vocabulary: str | None, reject: Callable[[str, str], None]
+) -> list[Labelled]:
+    """A record is an alert with a label field added, or a verdict that carries its `alert`."""
+    alerts = []
+    for path in paths:
+        for block in read_blocks(path):
+            for record, position in zip(block.records, block.positions, strict=True):
+                try:
+                    alerts.append(_labelled(record, field, vocabulary))
+                except (VerdictError, ValueError, RecursionError) as error:
+                    reject(f"{path}:{position}", str(error))
+    return alerts
+
+
+def hold_out(alerts: Sequence[Labelled], seed: int) -> tuple[list[Labelled], list[Labelled]]:
+    """The pool, in its order, and a fifth for the test. Identical records stay on one side."""
+    records = list(dict.fromkeys(alert.record for alert in alerts))
+    test = set(random.Random(seed).sample(records, len(records) // _TEST_SHARE))
+    return [alert for alert in alerts if alert.record not in test], [
+        alert for alert in alerts if alert.record in test
+    ]

@@ -1,0 +1,91 @@
+"""Rounds of select, label and train on a Desk, each followed by a measurement on held-out alerts."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from selid.alerts.alert import alert_id
+from selid.alerts.reader import ReadResult
+from selid.desk import Desk
+from selid.learning.examples import FALSE_POSITIVE, TRUE_POSITIVE
+from selid.learning.triage import Judged
+from selid.learning.triage import closing as closes
+from selid.worker.pipeline import Pipeline
+
+
+class Labelled(NamedTuple):
+    record: bytes
+    attack: bool
+    category: str | None = None
+
+
+class Measure(msgspec.Struct):
+    labels: int
+    f1: float  # at score 0.5; 0 without a model
+    closed: float  # shares of all alerts, of the false positives and of the attacks
+    false_positives_closed: float
+    attacks_closed: float
+    attacks_missed: int
+
+
+def round_sizes(labels: int) -> Iterator[int]:
+    """50 a round up to 500, then 100."""
+    spent = 0
+    while spent < labels:
+        size = min(50 if spent < 500 else 100, labels - spent)
+        spent += size
+        yield size
+
+
+def verdict_for(key: str, alert: Labelled) -> bytes:
+    verdict = TRUE_POSITIVE if alert.attack else FALSE_POSITIVE
+    return msgspec.json.encode({"alert_id": key, "verdict": verdict, "category": alert.category})
+
+
+def judge(desk: Desk, records: Sequence[bytes]) -> tuple[ReadResult, Judged]:
+    """What `selid score` would make of the records now."""
+    with closing(Pipeline(desk.log, desk.settings)) as pipeline:
+        read = pipeline.reader.read(records)
+        return read, pipeline.decide(read, time.time()).judged
+
+
+def measure(desk: Desk, test: Sequence[Labelled], labels: int) -> Measure:
+    read, (reasons, scores) = judge(desk, [alert.record for alert in test])
+    attack = np.array([test[row].attack for row in read.rows], np.bool_)
+    flagged, closed = scores.score >= 0.5, closes(reasons)
+
+    def share(part: int, whole: int) -> float:
+        return round(float(part / max(1, whole)), 5)
+
+    return Measure(
+        labels,
+        share(2 * (flagged & attack).sum(), flagged.sum() + attack.sum()),
+        share(closed.sum(), len(closed)),
+        share(closed[~attack].sum(), (~attack).sum()),
+        share(closed[attack].sum(), attack.sum()),
+        int(closed[attack].sum()),
+    )
+
+
+def replay(
+    desk: Desk,
+    pool: Sequence[Labelled],
+    rounds: Iterator[int],
+    strategy: str = "",
+    analyst: Callable[[str, Labelled], bytes] = verdict_for,
+) -> Iterator[int]:
+    """Yields the labels spent after each round. A label is seen only once its alert is asked about."""
+    truth = {alert_id(alert.record): alert for alert in pool}
+    desk.take_in(alert.record for alert in pool)
+    spent = 0
+    for size in rounds:
+        requests = desk.select(size, strategy)
+        if not requests:
+            return
+        spent += desk.label(analyst(request.alert_id, truth[request.alert_id]) for request in requests)
+        desk.train()
+        yield spent

@@ -1,0 +1,70 @@
+"""Verdicts with their alerts, and bans, as JSON Lines that any later release and either back end can take in."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from google.protobuf import json_format
+
+from selid.errors import SelidError
+from selid.learning.hashing import text_key
+from selid.log.interface import Log
+from selid.log.topics import Topic
+from selid.state.codec import NO_ALERT, Answer, answer_message, decode_answer
+from selid.state.format import FORMAT_VERSION
+from selid.state.ledger import Ledger
+from selid.state.messages import encode
+from selid.state.tables import Table
+from selid.v1 import internal_pb2 as pb
+
+
+class Header(msgspec.Struct):
+    selid_backup: int  # the format
+    made: float
+    answers: int
+    bans: list[dict[str, object]]
+
+
+def export_lines(log: Log) -> Iterator[bytes]:
+    answers = Table(decode_answer).load(log, Topic.EXAMPLES).values()
+    bans = [
+        json_format.MessageToDict(ban, preserving_proto_field_name=True)
+        for ban in Ledger.load(log).bans.values()
+    ]
+    yield encode(Header(FORMAT_VERSION, time.time(), len(answers), bans))
+    order = {
+        judgement: place for place, judgement in enumerate(sorted({answer.judgement for answer in answers}))
+    }
+    for answer in answers:
+        yield encode(msgspec.structs.replace(answer, judgement=order[answer.judgement]))
+
+
+def import_controls(lines: Iterable[bytes]) -> list[pb.Control]:
+    """Reads the whole backup before anything is taken in, so that a damaged one changes nothing."""
+    numbered = enumerate(lines, 1)
+    number = 1
+    try:
+        header = msgspec.json.decode(next(numbered, (1, b""))[1], type=Header)
+        if header.selid_backup != FORMAT_VERSION:
+            raise SelidError(
+                f"the backup has format {header.selid_backup} and this release reads {FORMAT_VERSION}"
+            )
+        # Below every offset of the labels topic, and apart from other backups' judgements.
+        base = -(1 + text_key(str(header.made)) % (1 << 30) << 32)
+        decode = msgspec.json.Decoder(Answer).decode
+        controls = []
+        for number, line in numbered:  # noqa: B007
+            answer = decode(line)
+            answer.judgement += base
+            if answer.alert == NO_ALERT:
+                answer.alert = NO_ALERT
+            answer.whole_alert()
+            controls.append(pb.Control(restore=answer_message(answer)))
+        bans = [pb.Control(ban=json_format.ParseDict(ban, pb.Ban())) for ban in header.bans]
+    except (msgspec.DecodeError, json_format.ParseError, ValueError) as error:
+        raise SelidError(f"record {number} is not from `selid export`: {error}") from None
+    if len(controls) != header.answers:
+        raise SelidError(
+            f"the backup is incomplete: it holds {len(controls):,} of {header.answers:,} verdicts"
+        )
+    return controls + bans

@@ -1,0 +1,131 @@
+"""The policy and the models as they are published, and the Triage that follows from them."""
+
+import logging
+import zlib
+
+import msgspec
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from selid import metrics
+from selid.errors import SelidError
+from selid.learning.model import Model
+from selid.learning.policy import Hold, Knowledge, Policy
+from selid.learning.triage import Triage
+from selid.log.interface import Log
+from selid.log.topics import Topic
+from selid.settings import Settings
+from selid.state.blobs import PART, join_blob
+from selid.state.catalog import MANIFEST, preferred
+from selid.state.format import FORMAT, check_format
+from selid.state.tables import KeepAlive, Table, arrived
+from selid.v1 import internal_pb2 as pb
+
+POLICY, HOSTS = "policy", "hosts"
+
+logger = logging.getLogger("selid")
+
+
+def encode_policy(policy: Policy) -> bytes:
+    message = pb.Policy(
+        knowledge={name: keys.tobytes() for name, keys in msgspec.structs.asdict(policy.knowledge).items()},
+        holds=[pb.Hold(**msgspec.structs.asdict(hold)) for hold in policy.holds],
+        pinned=policy.pinned,
+    )
+    return zlib.compress(message.SerializeToString(deterministic=True), 1)
+
+
+def decode_policy(content: bytes) -> Policy:
+    message = pb.Policy.FromString(zlib.decompress(content))
+    sets = {
+        name: np.frombuffer(message.knowledge[name], "<u8").copy() for name in Knowledge.__struct_fields__
+    }
+    holds = [Hold(h.rule, h.cluster, list(h.vectors), h.until or None, h.by_analyst) for h in message.holds]
+    return Policy(Knowledge(**sets), holds, message.pinned or None)
+
+
+class Published:
+    """Follows the policy and model topics. Constructing it waits until both have been read."""
+
+    def __init__(self, log: Log, settings: Settings, keep_alive: KeepAlive | None = None) -> None:
+        self._settings, self._descriptions = settings, settings.described_attacks()
+        self._readers = {topic: log.reader(topic) for topic in (Topic.POLICY, Topic.MODELS)}
+        self._parts = Table(bytes, PART)
+        self._refused: set[str] = set()
+        self._model_checksum = ""
+        self.manifests = Table(pb.Manifest.FromString, MANIFEST)
+        self.policy_blob: pb.Blob | None = None
+        self.escalations: dict[str, float] = {}
+        self.serving: pb.Manifest | None = None
+        self.triage = self._triage(None, Policy())
+        self.refresh(to_end=True, keep_alive=keep_alive)
+
+    def refresh(self, *, to_end: bool = False, keep_alive: KeepAlive | None = None) -> None:
+        policy, changed = self.triage.policy, False
+        blob = self.policy_blob
+        for topic, reader in self._readers.items():
+            for key, value in arrived(reader, to_end=to_end, keep_alive=keep_alive):
+                self._parts.apply(key, value)
+                if topic == Topic.MODELS:
+                    self._take_manifest(key, value)
+                    changed |= key.startswith(MANIFEST)
+                elif key == POLICY and value is not None:
+                    blob = pb.Blob.FromString(value)
+                elif key == HOSTS and value is not None:
+                    self.escalations = dict(pb.Escalations.FromString(value).hosts)
+                elif key == FORMAT and value is not None:
+                    check_format(value, self._settings)
+        if blob is not None and blob != self.policy_blob:
+            self.policy_blob, policy, changed = blob, self._policy(blob), True
+        if changed:
+            self.adopt(policy)
+
+    def adopt(self, policy: Policy) -> None:
+        self.triage = self._triage(self._model(policy.pinned), policy)
+
+    def bundle(self, manifest: pb.Manifest) -> bytes:
+        return join_blob(self._parts, manifest.bundle)
+
+    def _take_manifest(self, key: str, value: bytes | None) -> None:
+        try:
+            self.manifests.apply(key, value)
+        except SelidError as error:
+            self._refuse(key, str(error))
+
+    def _policy(self, blob: pb.Blob) -> Policy:
+        try:
+            return decode_policy(join_blob(self._parts, blob))
+        except (SelidError, DecodeError, zlib.error, ValueError) as error:
+            # An older policy might lack a hold. The empty one closes nothing.
+            logger.error("the policy cannot be read, so nothing is closed until the next one: %s", error)
+            return Policy(pinned=self.triage.policy.pinned)
+
+    def _model(self, pinned: str | None) -> Model | None:
+        """The best model that loads. The one in use is kept when it is still the best."""
+        for manifest in preferred(self.manifests.values(), pinned):
+            checksum = manifest.version + manifest.bundle.sha256
+            if checksum in self._refused:
+                continue
+            try:
+                model = self.triage.model
+                if checksum != self._model_checksum:
+                    model = Model(manifest.version, self.bundle(manifest))
+            except SelidError as error:
+                self._refuse(checksum, f"model {manifest.version} is refused: {error}")
+                continue
+            self.serving, self._model_checksum = manifest, checksum
+            return model
+        self.serving, self._model_checksum = None, ""
+        return None
+
+    def _refuse(self, name: str, message: str) -> None:
+        self._refused.add(name)
+        metrics.MODELS_REFUSED.inc()
+        logger.error("%s", message)
+
+    def _triage(self, model: Model | None, policy: Policy) -> Triage:
+        return Triage(model, policy, self._settings.limits(), self._settings.space(), self._descriptions)
+
+    def close(self) -> None:
+        for reader in self._readers.values():
+            reader.close()

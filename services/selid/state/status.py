@@ -1,0 +1,109 @@
+"""Where things stand, from what the services have written."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+import msgspec
+
+from selid.state.catalog import newest_first, preferred
+from selid.state.ledger import Ledger
+from selid.v1 import internal_pb2 as pb
+
+
+class ModelStatus(msgspec.Struct):
+    version: str
+    created: datetime
+    state: str  # serving, stored, refused, retired or dropped
+    pinned: bool
+    verdicts: int
+    attacks: int
+    held_out_f1: float
+    training_seconds: float
+    remark: str | None
+
+
+class Status(msgspec.Struct):
+    alerts: int
+    escalated: int
+    review: int
+    closed: int
+    novel: int
+    skipped: int
+    rejected: int
+    share_without_payload: float
+    clusters: int
+    pool: int
+    requests: int
+    open_requests: int
+    budget_left: int
+    verdicts: dict[str, int]
+    unmatched_verdicts: int
+    unmatched_ids: list[str]
+    ambiguous_verdicts: int
+    ambiguous_ids: list[str]
+    rejected_verdicts: int
+    audits: int
+    audit_misses: int
+    holds: int
+    bans: int
+    model_version: str | None
+    missing: str | None
+
+
+def models_of(manifests: Collection[pb.Manifest], pinned: str) -> list[ModelStatus]:
+    """Newest first."""
+    serving = preferred(manifests, pinned)[:1]
+
+    def state(manifest: pb.Manifest) -> str:
+        if manifest in serving:
+            return "serving"
+        if manifest.outcome != "serving":
+            return manifest.outcome
+        return "stored" if manifest.HasField("bundle") else "dropped"
+
+    return [
+        ModelStatus(
+            manifest.version,
+            datetime.fromtimestamp(round(manifest.created), UTC),
+            state(manifest),
+            manifest.version == pinned,
+            manifest.judgements,
+            manifest.attacks,
+            round(manifest.held_out_f1, 4),
+            round(manifest.seconds, 1),
+            manifest.remark or None,
+        )
+        for manifest in newest_first(manifests)
+    ]
+
+
+def status_of(ledger: Ledger, manifests: Collection[pb.Manifest], daily_budget: int, now: float) -> Status:
+    summary = ledger.summary
+    counts, standing = summary.counts, summary.standing
+    return Status(
+        alerts=counts.alerts,
+        escalated=counts.escalated,
+        review=counts.alerts - counts.escalated - counts.closed,
+        closed=counts.closed,
+        novel=counts.novel,
+        skipped=counts.skipped,
+        rejected=counts.rejected,
+        share_without_payload=round(counts.without_payload / max(1, counts.alerts), 4),
+        clusters=summary.clusters,
+        pool=summary.pool,
+        requests=summary.requests,
+        open_requests=len(ledger.open_requests(now)),
+        budget_left=ledger.budget_left(daily_budget, now),
+        verdicts=dict(sorted(standing.verdicts.items())),
+        unmatched_verdicts=standing.unmatched,
+        unmatched_ids=list(standing.unmatched_ids),
+        ambiguous_verdicts=standing.ambiguous,
+        ambiguous_ids=list(standing.ambiguous_ids),
+        rejected_verdicts=summary.rejected_verdicts,
+        audits=standing.audits,
+        audit_misses=standing.audit_misses,
+        holds=standing.holds,
+        bans=len(ledger.bans),
+        model_version=next((manifest.version for manifest in preferred(manifests, summary.pinned)), None),
+        missing=standing.missing or None,
+    )

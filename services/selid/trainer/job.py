@@ -1,0 +1,55 @@
+"""One training, run where it cannot stall the service."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
+from multiprocessing.connection import wait
+from typing import TYPE_CHECKING
+
+from selid.alerts.alert import Alert
+from selid.errors import SelidError
+from selid.learning.examples import Example
+from selid.learning.model import Model
+
+if TYPE_CHECKING:
+    from selid.learning.training import Trained
+
+
+def require_train_extra() -> None:
+    for module in ("torch", "onnx", "sklearn"):
+        if find_spec(module) is None:
+            raise SelidError(f"training needs {module}: install selid with its `train` extra")
+
+
+def run_training(
+    examples: Sequence[Example], stream: Sequence[Alert], current: bytes | None, through: int
+) -> "Trained":
+    from selid.learning.training import train
+
+    return train(examples, stream, Model("current", current) if current else None, through)
+
+
+def _die_with_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    os.nice(5)  # on one machine, scoring comes first
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            wait([parent.sentinel])
+            os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def training_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _die_with_parent)
+
+
+def stop_training_process(executor: ProcessPoolExecutor) -> None:
+    for process in list((executor._processes or {}).values()):  # public only from Python 3.14
+        process.kill()
+    executor.shutdown(cancel_futures=True)

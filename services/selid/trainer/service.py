@@ -1,0 +1,215 @@
+"""The trainer: trains when enough is new, and publishes the bundle in parts with its manifest last."""
+
+import time
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, NamedTuple
+
+from selid import metrics
+from selid.errors import SelidError
+from selid.learning.examples import digest
+from selid.learning.readiness import missing
+from selid.log.interface import Log, positions_after
+from selid.log.topics import Topic
+from selid.service import Clock, Service, logger
+from selid.settings import Settings
+from selid.state.blobs import drop_blob, put_blob
+from selid.state.catalog import MANIFEST, REFUSED, RETIRED, SERVING, newest_first, preferred
+from selid.state.codec import Answer, decode_answer, decode_candidate
+from selid.state.pool import sample_of
+from selid.state.published import Published
+from selid.state.tables import Changes, Table, arrived
+from selid.trainer.job import require_train_extra, run_training, stop_training_process, training_process
+from selid.v1 import internal_pb2 as pb
+
+if TYPE_CHECKING:
+    from selid.learning.training import Trained
+
+_QUIET_SECONDS = 1.0  # verdicts come in bursts
+_MANY, _MANY_SHARE = 5, 0.02  # new verdicts that are trained on without waiting for more
+_PATIENCE = 30.0
+_RETRY_SECONDS = 60.0
+_BUNDLES_KEPT, _MANIFESTS_KEPT = 6, 500
+
+
+class Job(NamedTuple):
+    future: "Future[Trained]"
+    manifest: pb.Manifest
+    started: float
+
+
+class Trainer(Service):
+    name = "trainer"
+    inputs = (Topic.EXAMPLES,)
+    exclusive = True
+
+    def __init__(
+        self, log: Log, settings: Settings, clock: Clock = time.time, *, serving: bool = True
+    ) -> None:
+        """Unless `serving`, it trains at once, in this process, and a failure is raised."""
+        require_train_extra()
+        self._published = Published(log, settings)
+        super().__init__(log, settings, clock)
+        self._serving = serving
+        self._reader = log.reader(Topic.EXAMPLES)
+        self._answers = Table(decode_answer)
+        self._executor: Executor = training_process() if serving else ThreadPoolExecutor(1)
+        self._job: Job | None = None
+        self._term = 0
+        self._first_change: float | None = 0.0
+        self._check_at = 0.0
+        for outcome in (SERVING, REFUSED, RETIRED, "failed"):
+            metrics.TRAININGS.labels(outcome)
+
+    def _examples(self) -> list[Answer]:
+        return sorted(
+            (a for a in self._answers.values() if a.teaches), key=lambda a: (a.judgement, a.alert_id)
+        )
+
+    def _refresh(self, *, to_end: bool) -> None:
+        self._published.refresh(to_end=to_end)
+        changed = False
+        for key, value in arrived(self._reader, to_end=to_end, keep_alive=self.member.keep_alive):
+            self._answers.apply(key, value)
+            changed = True
+        if changed:
+            now = self.clock()
+            self._first_change = now if self._first_change is None else self._first_change
+            self._check_at = min(now + _QUIET_SECONDS, self._first_change + _PATIENCE)
+
+    def work(self, timeout: float) -> None:
+        # The group is the seat and measures the lag. The examples come through a reader, from the start.
+        if batches := self.member.poll(100_000, 0 if self._job else timeout):
+            self.member.commit([], positions_after(batches))
+        term = self.member.term
+        self._refresh(to_end=term != self._term)
+        if term != self._term:
+            self._term, self._job, self._first_change = term, None, 0.0
+        if self._job:
+            if wait([self._job.future], timeout).done:
+                self._finish(self._job)
+        elif (
+            term and self._first_change is not None and (not self._serving or self.clock() >= self._check_at)
+        ):
+            self._consider(self._first_change)
+
+    def train_now(self) -> tuple[pb.Manifest | None, str | None]:
+        """The newest manifest once it reflects every verdict, and what is missing if no model can be."""
+        self._refresh(to_end=True)
+        examples = self._examples()
+        wanted, lacking, before = digest(examples), missing(examples), self._newest().number
+        through = examples[-1].judgement if examples else 0
+        while True:
+            newest = self._newest()
+            overtaken = newest.number > before and newest.through > through
+            if not self._has_model() if lacking else (newest.digest == wanted or overtaken):
+                return (newest if newest.number > before else None), lacking
+            self.step(0.05)
+
+    def _has_model(self) -> bool:
+        return bool(preferred(self._published.manifests.values(), None))
+
+    def _newest(self) -> pb.Manifest:
+        return next(iter(newest_first(self._published.manifests.values())), pb.Manifest())
+
+    def _consider(self, first_change: float) -> None:
+        examples, newest, current = self._examples(), self._newest(), self._published.serving
+        manifest = pb.Manifest(
+            through=examples[-1].judgement if examples else 0,
+            digest=digest(examples),
+            judgements=len({example.judgement for example in examples}),
+            attacks=len({example.judgement for example in examples if example.attack}),
+        )
+        corrected = current is not None and current.digest != digest(
+            e for e in examples if e.judgement <= current.through
+        )
+        if lacking := missing(examples):
+            if self._has_model():
+                manifest.outcome, manifest.remark = RETIRED, f"verdicts were withdrawn: {lacking}"
+                self._publish(manifest, None)
+        elif manifest.digest != newest.digest:
+            many = manifest.judgements - newest.judgements >= max(_MANY, _MANY_SHARE * manifest.judgements)
+            if self._serving and not (many or corrected or self.clock() >= first_change + _PATIENCE):
+                self._check_at = first_change + _PATIENCE
+                return
+            self._start(examples, manifest, None if corrected else current)
+        self._first_change = None
+
+    def _start(self, examples: list[Answer], manifest: pb.Manifest, rival: pb.Manifest | None) -> None:
+        pool = Table(decode_candidate).load(self.log, Topic.POOL, self.member.keep_alive)
+        stream = [candidate.alert for candidate in sample_of(pool.values(), self.settings.pool_size)]
+        bundle, through = (self._published.bundle(rival), rival.through) if rival else (None, 0)
+        self._job = Job(
+            self._executor.submit(run_training, examples, stream, bundle, through), manifest, time.monotonic()
+        )
+
+    def _finish(self, job: Job) -> None:
+        self._job, manifest = None, job.manifest
+        try:
+            trained = job.future.result()
+        except Exception as error:  # such as the process being killed for memory; the last model serves on
+            if not self._serving:
+                raise
+            logger.error(
+                "trainer: training failed and will be tried again: %s",
+                str(error) if isinstance(error, SelidError) else type(error).__name__,
+            )
+            metrics.TRAININGS.labels("failed").inc()
+            self._stop_executor()
+            self._executor, self._first_change, self._check_at = (
+                training_process(),
+                0.0,
+                self.clock() + _RETRY_SECONDS,
+            )
+            return
+        manifest.outcome, manifest.remark = (REFUSED, trained.worse) if trained.worse else (SERVING, "")
+        manifest.held_out_f1, manifest.seconds = trained.held_out_f1, time.monotonic() - job.started
+        metrics.TRAINING_SECONDS.set(manifest.seconds)
+        self._publish(manifest, trained.bundle)
+
+    def _publish(self, manifest: pb.Manifest, bundle: bytes | None) -> None:
+        changes = Changes()
+        manifest.number, manifest.created = self._newest().number + 1, self.clock()
+        manifest.version = f"v{manifest.number}"
+        if bundle:
+            manifest.bundle.CopyFrom(put_blob(changes, Topic.MODELS, bundle))
+        changes.put(Topic.MODELS, MANIFEST + manifest.version, manifest.SerializeToString())
+        self._prune(changes, manifest)
+        self.member.commit(changes.take(), {})
+        self._published.refresh(to_end=True)
+        metrics.TRAININGS.labels(manifest.outcome).inc()
+        if self._serving:
+            logger.info(
+                "trainer: model %s from %d verdicts is %s",
+                manifest.version,
+                manifest.judgements,
+                manifest.outcome,
+            )
+
+    def _prune(self, changes: Changes, new: pb.Manifest) -> None:
+        manifests = newest_first(self._published.manifests.values())
+        pinned = self._published.triage.policy.pinned
+        kept = [new, *manifests[: _BUNDLES_KEPT - 1], *preferred(manifests, pinned)[:2]]
+        for age, old in enumerate(manifests):
+            if old in kept or not (old.HasField("bundle") or age >= _MANIFESTS_KEPT):
+                continue
+            bare = pb.Manifest.FromString(old.SerializeToString())
+            bare.ClearField("bundle")
+            changes.put(
+                Topic.MODELS,
+                MANIFEST + old.version,
+                bare.SerializeToString() if age < _MANIFESTS_KEPT else None,
+            )
+            if all(old.bundle != other.bundle for other in kept):
+                drop_blob(changes, Topic.MODELS, old.bundle)
+
+    def _stop_executor(self) -> None:
+        if isinstance(self._executor, ProcessPoolExecutor):
+            stop_training_process(self._executor)
+        else:
+            self._executor.shutdown(wait=False)
+
+    def close(self) -> None:
+        super().close()
+        self._stop_executor()
+        self._reader.close()
+        self._published.close()

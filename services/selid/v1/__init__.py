@@ -1,0 +1,1 @@
+"""Code generated from proto/selid/v1 by `make proto`."""

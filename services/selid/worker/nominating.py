@@ -1,0 +1,78 @@
+"""Which alerts a worker offers the selector: a uniform sample, and a bounded number that stand out."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from selid.learning.decisions import Reason
+from selid.learning.ragged import Indices
+from selid.state.pool import SAMPLE_BYTES, sample_size
+from selid.worker.pipeline import Decided
+
+# A week-old alert is e times less likely to be in the sample than today's.
+_SAMPLE_MEMORY_SECONDS = 7 * 86_400
+_BURST, _PER_SECOND = 2000, 5
+_UNFAMILIAR = (
+    Reason.UNFAMILIAR_CONTENT,
+    Reason.UNFAMILIAR_ENTITY,
+    Reason.NO_FALSE_POSITIVE_VERDICT,
+    Reason.HELD,
+)
+
+
+def ranks_of(alert_ids: Sequence[str], now: float) -> NDArray[np.float64]:
+    """From the id's last eight hex digits, so that the same alerts give the same sample."""
+    drawn = np.frombuffer(bytes.fromhex("".join([alert_id[-8:] for alert_id in alert_ids])), ">u4")
+    return np.log((drawn + 1.0) / 2**32) - now / _SAMPLE_MEMORY_SECONDS
+
+
+class Nominator:
+    """Of n alerts it samples about k·(1 + ln(n/k)), for a sample of k. Each kind that stands out has a rate."""
+
+    def __init__(self, pool_size: int) -> None:
+        self._sample_size = sample_size(pool_size)
+        self._lowest = np.empty(0)
+        self._allowance = np.full(4, float(_BURST))
+        self._topped_up = np.inf
+        self._alerts = self._bytes = 0
+
+    def snapshot(self) -> "Nominator":
+        """A copy to go back to when a commit is aborted. Arrays here are replaced, never changed."""
+        return copy.copy(self)
+
+    def sample(self, ranks: NDArray[np.float64], payload_bytes: int) -> NDArray[np.bool_]:
+        self._alerts, self._bytes = self._alerts + len(ranks), self._bytes + payload_bytes
+        size = max(1, min(self._sample_size, SAMPLE_BYTES * self._alerts // (self._bytes + 1)))
+        cutoff = self._lowest[-1] if len(self._lowest) >= size else np.inf
+        if (entering := ranks[ranks < cutoff]).size:
+            merged = np.concatenate([self._lowest, entering])
+            self._lowest = np.partition(merged, min(size, len(merged)) - 1)[:size]
+        sampled: NDArray[np.bool_] = ranks <= (self._lowest[-1] if len(self._lowest) >= size else np.inf)
+        return sampled
+
+    def nominate(self, decided: Decided, now: float) -> NDArray[np.bool_]:
+        reasons, scores = decided.judged
+        allowance = np.minimum(_BURST, self._allowance + _PER_SECOND * max(0.0, now - self._topped_up))
+        doubt = np.abs(scores.score - 0.5)
+        kinds = (scores.novel, np.isin(reasons, _UNFAMILIAR), doubt < 0.45, decided.assignment.overflow)
+        # Founders need no rate: the caps on clusters bound them.
+        nominated = decided.assignment.founded.copy()
+        for kind, marked in enumerate(kinds):
+            rows = np.flatnonzero(marked & ~nominated)
+            # Half of what is left at most, so that a burst leaves something for what follows it.
+            rows = _without_twins(rows[np.argsort(doubt[rows], kind="stable")], decided)[
+                : int(allowance[kind] + 1) // 2
+            ]
+            nominated[rows] = True
+            allowance[kind] -= len(rows)
+        self._allowance, self._topped_up = allowance, now
+        return nominated
+
+
+def _without_twins(rows: Indices, decided: Decided) -> Indices:
+    signatures = decided.judged.scores.signature[rows]
+    kept = signatures == 0
+    kept[np.unique(signatures, return_index=True)[1]] = True
+    return rows[kept]
