@@ -6,13 +6,25 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import OFFSET_END, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from selid.log.interface import AbortedError
 from selid.log.kafka import KafkaLog, clients
 from selid.log.topics import Topic
 from tests.broker import Broker
-from tests.log.support import child, copy, copy_some, numbered, records, seated, take, until, values_in
+from tests.log.support import (
+    child,
+    copy,
+    copy_some,
+    numbered,
+    read_all,
+    records,
+    seated,
+    take,
+    until,
+    values_in,
+)
 
 
 @pytest.fixture
@@ -65,6 +77,19 @@ def test_aborted_records_at_the_end_are_neither_read_nor_waited_for(options, log
     until(lambda: log.has_consumed("selector", ends))
     assert values_in(log, Topic.LABELS) == [b"000000", b"000001"]
     assert list(log.fetch(Topic.LABELS, 0, range(200))) == [0, 1]
+
+
+def test_expired_records_are_passed_over(options, log):
+    log.append([numbered(Topic.REPORTS, 10)])
+    ends = log.ends([Topic.REPORTS])
+    read_all(log, Topic.REPORTS)
+    admin = AdminClient({"bootstrap.servers": options.bootstrap, "log_level": 0})
+    for first, left in ((8, [8, 9]), (OFFSET_END, [])):
+        (deletion,) = admin.delete_records([TopicPartition(log.name(Topic.REPORTS), 0, first)]).values()
+        deletion.result()
+        assert values_in(log, Topic.REPORTS) == [b"%06d" % number for number in left]
+        assert list(log.fetch(Topic.REPORTS, 0, range(10))) == left
+        assert log.has_consumed(f"from-{first}", ends) == (not left)
 
 
 def test_a_fenced_member_is_rewound_into_a_new_term(options, log, keep):

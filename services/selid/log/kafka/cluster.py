@@ -130,7 +130,8 @@ class Cluster:
     def ends(self, topics: Iterable[Topic]) -> Positions:
         # A commit returns before its markers are written, so the last stable offset could miss it.
         partitions = self.locate(dict.fromkeys(self.partitions(topics), 0))
-        latest = dict.fromkeys(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        spec: OffsetSpec = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        latest = dict.fromkeys(partitions, spec)
 
         def request() -> Positions:
             answers: Mapping[TopicPartition, Future[Any]] = self.admin.list_offsets(

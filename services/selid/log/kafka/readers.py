@@ -5,14 +5,14 @@ import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from confluent_kafka import OFFSET_BEGINNING
-
 from selid.log.interface import Batch, Positions
 from selid.log.kafka.clients import PATIENCE_SECONDS, new_consumer
 from selid.log.kafka.cluster import Cluster, Partition
 from selid.log.kafka.feed import Feed
 from selid.log.topics import Topic
 
+# Once offset 0 has expired the client moves to the earliest. Asking for the earliest costs half a second.
+_START = 0
 _SEEK_GAP = 5000  # reading through fewer records than this is quicker than seeking past them
 
 
@@ -22,7 +22,7 @@ class KafkaReader:
         self._topic = topic
         partitions = cluster.partitions([topic])
         self._feed = Feed(cluster)
-        self._feed.add(dict.fromkeys(partitions, OFFSET_BEGINNING))
+        self._feed.add(dict.fromkeys(partitions, _START))
         self._ends: Positions = {}
 
     def read(self, max_records: int = 10_000) -> list[Batch]:
@@ -30,7 +30,7 @@ class KafkaReader:
 
     def mark_end(self) -> None:
         self._ends = self._cluster.ends([self._topic])
-        self._feed.add(dict.fromkeys(self._ends.keys() - self._feed.partitions, OFFSET_BEGINNING))
+        self._feed.add(dict.fromkeys(self._ends.keys() - self._feed.partitions, _START))
 
     def at_end(self) -> bool:
         return all(end == 0 or self._feed.reached(at) >= end for at, end in self._ends.items())
