@@ -106,6 +106,6 @@ def _towards_kin(centres: Matrix, label: Indices, widths: Matrix) -> Matrix:
     is_kin = (np.take_along_axis(apart, nearest, axis=1) < KIN_REACH)[:, :, None]
     offsets = (centres[nearest] - centres[:, None]) ** 2
     extra: Matrix = KIN_SHARE * (offsets * is_kin).sum(axis=1) / is_kin.sum(axis=1).clip(1)
-    # Kin that differ in most columns differ by noise, and a cell widened in all of them would swallow anything.
+    # Kin that differ in most columns differ by noise, and a cell widened in them all would swallow anything.
     extra[(extra > widths**2).sum(axis=1) > np.count_nonzero(centres, axis=1) / 2] = 0
     return extra

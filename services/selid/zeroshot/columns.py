@@ -22,6 +22,7 @@ MAX_WORDS = 192
 MAX_COUNTED = 4096  # names, and words of a name, that are counted while the columns are chosen
 STRANGERS = 16  # names and words without a column of their own are hashed into this many
 LARGEST = 1e30
+MAX_STEP = 2.0  # a sevenfold change is large, however widely the column ranges
 
 
 class Columns(msgspec.Struct, dict=True):
@@ -126,7 +127,7 @@ class Scale(msgspec.Struct):
             spread = 1.5 * values.std() ** 0.7 * np.ptp(values) ** 0.3
             size = min(1.0, np.abs(values).max()) or 1.0
             lowest.append(float(values.min()))
-            step.append(float(max(spread, size / 10)))
+            step.append(float(np.clip(spread, size / 10, MAX_STEP)))
         return cls(lowest, step)
 
     def apply(self, matrix: Matrix) -> Matrix:

@@ -47,7 +47,7 @@ class Examples:
             yield dict(zip(names, msgspec.msgpack.decode(values), strict=True))
 
     def sample(self, size: int, rng: np.random.Generator) -> Indices:
-        """About `size` examples in order. Only the biggest labels are thinned, and never the newest examples."""
+        """About `size` examples in order. Only the biggest labels are thinned, and never the newest rows."""
         kept = thin(self.label, size, rng)
         return np.union1d(kept, self.of_row[-NEWEST:])
 
@@ -63,7 +63,7 @@ def thin(group: Indices, size: int, rng: np.random.Generator) -> Indices:
 def _labels(
     attack: NDArray[np.bool_], categories: Sequence[str | None]
 ) -> tuple[list[str | None], list[int]]:
-    """Each label's category and each row's label. Attacks of the rarest categories past the limit share one."""
+    """Each label's category and each row's label. Categories past the limit, the rarest, count as none."""
     pairs = list(zip(attack.tolist(), categories, strict=True))
     counts = Counter(category for is_attack, category in pairs if is_attack and category)
     named = sorted(category for category, _ in counts.most_common(MAX_CATEGORIES))

@@ -1,4 +1,4 @@
-"""Fits the model for alerts with attributes: a forest that tells labels apart, and cells that know their reach."""
+"""Fits the model for attributes: a forest to tell labels apart, and cells to know their reach."""
 
 import zlib
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ TREES = 32
 MAX_LEAVES = 1024
 POSITION_WIDTH = 64
 CHUNK = 16_384
-FAMILIAR_SHARE = 0.97  # of benign rows, out of fold
+FAMILIAR_SHARE = 0.94  # of benign rows, out of fold
 NOVEL_SHARE = 0.007
 
 
@@ -136,7 +136,7 @@ def _limits(benign: Matrix, columns: Columns) -> tuple[float, float]:
     median, familiar, novel = np.quantile(benign, [0.5, FAMILIAR_SHARE, 1 - NOVEL_SHARE], method="lower")
     median = min(median, FITS * len(columns.numbers))
     return (
-        float(np.clip(familiar, FITS, max(2.5 * FITS, 2 * median))),
+        float(np.clip(familiar, FITS / 2, max(2.5 * FITS, 2 * median))),
         float(np.clip(novel, 4 * FITS, max(8 * FITS, 4 * median))),
     )
 
