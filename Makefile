@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
+# Writes the Python for proto/ under the folder that it is called with.
+protoc = $(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) proto/selid/v1/*.proto
 
 .PHONY: install demo test lint lock proto kafka
 
@@ -28,13 +30,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint proto
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(call protoc,"$$fresh") && \
+		diff -rq -x __init__.py -x __pycache__ "$$fresh/selid/v1" services/selid/v1 || \
+		{ echo "services/selid/v1 does not match proto/: run make proto" >&2; exit 1; }
 
 lock: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra train --group dev --group bench pyproject.toml -o requirements.txt
 
 proto: install
-	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=services --pyi_out=services proto/selid/v1/*.proto
+	$(call protoc,services)
 
 kafka: install
 	$(BIN)/python -m tests.broker
