@@ -8,10 +8,10 @@ from selid.learning.decisions import CLOSE, REASON_WORDS, REVIEW, Reason
 from selid.learning.examples import FALSE_POSITIVE
 from selid.log.interface import Log
 from selid.log.topics import Topic
-from selid.selector.search import Search
 from selid.selector.verdicts import Books, Verdicts
 from selid.state.codec import SOURCE, Answer
 from selid.state.messages import encode
+from selid.state.search import Search
 
 _FETCHED_AT_ONCE = 5000
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode

@@ -17,12 +17,12 @@ from selid.log.topics import Topic
 from selid.selector.clusters import Clusters
 from selid.selector.pool import CandidatePool
 from selid.selector.requests import Requests
-from selid.selector.search import fetch_alerts
 from selid.settings import Settings
 from selid.state.codec import NO_ALERT, SOURCE, Answer, answer_message, candidate_of, decode_answer
 from selid.state.ledger import OPEN, Ledger
 from selid.state.messages import Origin, encode, rejected
 from selid.state.origins import origins_of
+from selid.state.search import fetch_alerts
 from selid.state.tables import Changes, KeepAlive, Table
 
 
