@@ -91,6 +91,12 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(None, ge=0, le=65535, description="Their port; 0 is off.")
     host: str = Field("127.0.0.1", description="The address that the console binds to.")
     port: int = Field(8470, ge=0, le=65535, description="The console's port; 0 picks a free one.")
+    tokens: dict[str, SecretStr] = Field(
+        {}, description="The console's tokens, by who holds them; with none, one is made at each start."
+    )
+    allowed_hosts: Annotated[list[str], NoDecode, _Listed] = Field(
+        [], description="Further names that the console answers to, such as a proxy's."
+    )
     log_format: Literal["text", "json"] = Field("text", description="`text` or `json`.")
 
     def read_options(self) -> ReadOptions:
