@@ -1,0 +1,87 @@
+"""The console: follows the log in this thread, and serves the page and the API from another."""
+
+import os
+import socket
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+
+import uvicorn
+
+from selid import metrics
+from selid.console.access import Tokens
+from selid.console.app import make_app
+from selid.console.mirror import Mirror
+from selid.errors import SelidError
+from selid.log.interface import Log
+from selid.settings import Settings
+
+_REFRESH_SECONDS = 0.2
+
+
+class Console:
+    """Listens once constructed. Requests wait until `serve` has read the state."""
+
+    name = "console"
+
+    def __init__(self, log: Log, settings: Settings) -> None:
+        self._settings, self._tokens = settings, Tokens(settings)
+        self.last_step: float | None = None  # on the monotonic clock
+        metrics.READY.labels(self.name).set(0)
+        with ExitStack() as opened:
+            self._socket = opened.enter_context(_listen(settings.host, settings.port))
+            self.mirror = opened.enter_context(closing(Mirror(log, settings)))
+            self._opened = opened.pop_all()
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+
+    def serve(self, stop: threading.Event) -> None:
+        self.mirror.refresh(to_end=True)
+        config = uvicorn.Config(
+            make_app(self.mirror, self._tokens),
+            log_config=None,
+            log_level="error",
+            access_log=False,  # a link's token would be in it
+            server_header=False,
+            proxy_headers=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([self._socket],), daemon=True)
+        thread.start()
+        token = self._tokens.generated
+        link = f"{self.url}/?token={token}" if token else f"{self.url}/ (sign in with your token)"
+        print(f"The console is at {link}", file=sys.stderr, flush=True)
+        try:
+            while thread.is_alive():
+                self.last_step = time.monotonic()
+                metrics.READY.labels(self.name).set(1)
+                if stop.wait(_REFRESH_SECONDS):
+                    return
+                self.mirror.refresh()
+            raise SelidError("the console's web server has stopped")
+        finally:
+            server.should_exit = True
+            thread.join()
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such host"
+        raise SelidError(
+            f"the console cannot listen on {host}:{port}: {cause}; choose another --host or --port, "
+            "or port 0 for a free one"
+        ) from None
+    # Else a body waits 40 ms for its headers to be acknowledged. Accepted sockets inherit it.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
