@@ -1,6 +1,11 @@
 """The one way this project compiles a kernel."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
 import numba
@@ -8,7 +13,30 @@ import numba
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from selid\.([\w.]+) import", re.MULTILINE)
+
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile with Numba on first call. The result is cached on disk and runs without the GIL."""
-    return cast("Callable[P, R]", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    # Numba notices changes to the kernel's own file only, so after an upgrade it would run the old
+    # code of imported kernels and constants. It names the cache file after __qualname__.
+    function.__qualname__ += f"_{_digest_of_imports(Path(function.__code__.co_filename))}"
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    # With no folder that it may write to, Numba refuses to cache, and every start compiles.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast("Callable[P, R]", compiled)
+
+
+@cache
+def _digest_of_imports(module: Path) -> str:
+    """Of the sources that the module imports from this package, directly or not."""
+    sources: dict[str, str] = {}
+    names = _IMPORT.findall(module.read_text("utf-8"))
+    while names:
+        file = _PACKAGE / f"{(name := names.pop()).replace('.', '/')}.py"
+        if name not in sources and file.exists():
+            sources[name] = file.read_text("utf-8")
+            names += _IMPORT.findall(sources[name])
+    return hashlib.sha256("".join(sources.values()).encode()).hexdigest()[:8]
