@@ -8,8 +8,9 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Protocol
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
+from selid import metrics
 from selid.errors import SelidError
 
 _STALLED_SECONDS = 600
@@ -25,18 +26,22 @@ def serving_metrics(
 ) -> Iterator[None]:
     """`running` gains each of `names` once it has started."""
 
-    def steps() -> list[float]:
-        return [step for service in list(running.values()) if (step := service.last_step) is not None]
+    def step_ages() -> dict[str, float]:
+        steps = {name: service.last_step for name, service in list(running.items())}
+        return {name: time.monotonic() - step for name, step in steps.items() if step is not None}
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
         def do_GET(self) -> None:
-            healthy = all(time.monotonic() - step < _STALLED_SECONDS for step in steps())
-            checks = {"/healthz": healthy, "/readyz": healthy and len(steps()) == len(names)}
+            ages = step_ages()
+            healthy = all(age < _STALLED_SECONDS for age in ages.values())
+            checks = {"/healthz": healthy, "/readyz": healthy and len(ages) == len(names)}
             path = self.path.partition("?")[0]
             if path == "/metrics":
-                self._reply(HTTPStatus.OK, generate_latest(), CONTENT_TYPE_LATEST)
+                for name, age in ages.items():
+                    metrics.STEP_AGE.labels(name).set(age)
+                self._reply(HTTPStatus.OK, metrics.exposition(names), CONTENT_TYPE_LATEST)
             elif path not in checks:
                 self._reply(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n")
             elif checks[path]:
@@ -54,11 +59,14 @@ def serving_metrics(
         def log_message(self, format: str, *args: object) -> None:
             """Scrapes are not news."""
 
+    for name in names:
+        metrics.READY.labels(name)  # 0 until its first step
     try:
         server = ThreadingHTTPServer((host, port), Handler)
     except OSError as error:
         raise SelidError(
-            f"cannot serve metrics on {host}:{port}: {error.strerror}; choose another --metrics-port, or 0 for none"
+            f"cannot serve metrics on {host}:{port}: {error.strerror}; "
+            "choose another --metrics-port, or 0 for none"
         ) from None
     threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
     try:
