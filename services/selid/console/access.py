@@ -39,7 +39,7 @@ def _digest(secret: str) -> str:
 
 
 class Tokens:
-    """A browser's cookie holds a token's digest. Only digests of those are compared, so timing tells nothing."""
+    """A cookie holds a token's digest. Only digests of those are compared, so timing tells nothing."""
 
     def __init__(self, settings: Settings) -> None:
         named = {name: token.get_secret_value() for name, token in settings.tokens.items()}

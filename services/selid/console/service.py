@@ -10,14 +10,19 @@ from contextlib import ExitStack, closing
 import uvicorn
 
 from selid import metrics
+from selid.alerts.alert import Alert
 from selid.console.access import Tokens
 from selid.console.app import make_app
+from selid.console.cases import drivers_of, guess_of
+from selid.console.lookups import Lookups
 from selid.console.mirror import Mirror
+from selid.console.rendering import compile_templates
 from selid.errors import SelidError
 from selid.log.interface import Log
 from selid.settings import Settings
 
 _REFRESH_SECONDS = 0.2
+_TRIAL = Alert("", "", b"GET /?a=b", "payload")
 
 
 class Console:
@@ -28,18 +33,22 @@ class Console:
     def __init__(self, log: Log, settings: Settings) -> None:
         self._settings, self._tokens = settings, Tokens(settings)
         self.last_step: float | None = None  # on the monotonic clock
+        self._warm: object = None
         metrics.READY.labels(self.name).set(0)
         with ExitStack() as opened:
             self._socket = opened.enter_context(_listen(settings.host, settings.port))
             self.mirror = opened.enter_context(closing(Mirror(log, settings)))
+            self._lookups = opened.enter_context(closing(Lookups(log, settings)))
             self._opened = opened.pop_all()
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
 
     def serve(self, stop: threading.Event) -> None:
         self.mirror.refresh(to_end=True)
+        compile_templates()
+        self._warm_up()
         config = uvicorn.Config(
-            make_app(self.mirror, self._tokens),
+            make_app(self.mirror, self._lookups, self._tokens),
             log_config=None,
             log_level="error",
             access_log=False,  # a link's token would be in it
@@ -62,10 +71,19 @@ class Console:
                 if stop.wait(_REFRESH_SECONDS):
                     return
                 self.mirror.refresh()
+                self._warm_up()
             raise SelidError("the console's web server has stopped")
         finally:
             server.should_exit = True
             thread.join()
+
+    def _warm_up(self) -> None:
+        """Kernels load on first use, which no page should wait for."""
+        triage = self.mirror.published.triage
+        if triage is not self._warm:
+            guess_of(triage, _TRIAL, 0, time.time())
+            drivers_of(triage, _TRIAL)
+            self._warm = triage
 
     def close(self) -> None:
         self._opened.close()

@@ -5,7 +5,7 @@ from selid.learning.examples import rule_key
 from selid.v1 import internal_pb2 as pb
 
 SIZE, TEXT = "size/", "text/"
-_PROTOTYPE_BYTES = 1500
+PROTOTYPE_BYTES = 1500
 
 
 def founding(cluster: int, alert: Alert, vector: bytes) -> pb.Founding:
@@ -13,7 +13,7 @@ def founding(cluster: int, alert: Alert, vector: bytes) -> pb.Founding:
         detector=alert.detector,
         rule_id=alert.rule_id,
         rule_name=alert.rule_name,
-        payload=alert.payload[:_PROTOTYPE_BYTES],
+        payload=alert.payload[:PROTOTYPE_BYTES],
     )
     return pb.Founding(
         rule=rule_key(alert.detector, alert.rule_id), vector=vector, text=text, cluster=cluster

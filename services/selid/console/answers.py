@@ -1,0 +1,94 @@
+"""The verdicts that stand. Only the newest keep their alerts in memory; the rest are fetched by offset."""
+
+import sys
+from collections import OrderedDict
+from collections.abc import Iterable
+
+import msgspec
+
+from selid.learning.examples import BENIGN_POSITIVE, FALSE_POSITIVE, TEACHING, TRUE_POSITIVE, rule_key
+from selid.log.interface import Log
+from selid.log.topics import Topic
+from selid.state.codec import Answer, decode_answer
+from selid.v1 import internal_pb2 as pb
+
+_WHOLE_BYTES = 32 << 20
+_NEWEST_KEPT, _CATEGORIES_KEPT = 12, 50
+
+
+class Standing(msgspec.Struct, gc=False):
+    offset: int
+    verdict: str
+    cluster: int
+    rule: int
+    dated: float | None
+
+
+class Tally(msgspec.Struct, gc=False):
+    """The verdicts on one cluster or rule."""
+
+    true_positive: int = 0
+    false_positive: int = 0
+    benign_positive: int = 0
+    newest: tuple[str, ...] = ()
+
+    @property
+    def total(self) -> int:
+        return self.true_positive + self.false_positive + self.benign_positive
+
+    def count(self, key: str, verdict: str, step: int) -> None:
+        self.true_positive += step * (verdict == TRUE_POSITIVE)
+        self.false_positive += step * (verdict == FALSE_POSITIVE)
+        self.benign_positive += step * (verdict == BENIGN_POSITIVE)
+        others = self.newest if step > 0 else [other for other in self.newest if other != key]
+        self.newest = (key, *others)[:_NEWEST_KEPT] if step > 0 else tuple(others)
+
+
+class Answers:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.standing: dict[str, Standing] = {}
+        self.tallies: dict[int, Tally] = {}  # by cluster id and by rule key, which are both hashes
+        self.categories: dict[str, None] = {}  # the most recently used last
+        self._whole: OrderedDict[str, bytes] = OrderedDict()
+        self._whole_bytes = 0
+
+    def apply(self, offset: int, key: str, value: bytes | None) -> None:
+        if earlier := self.standing.pop(key, None):
+            self._count(key, earlier, -1)
+            self._whole_bytes -= len(self._whole.pop(key, b""))
+        if value is None:
+            return
+        answer = pb.Answer.FromString(value)
+        rule = rule_key(answer.alert.detector, answer.alert.rule_id) if answer.HasField("alert") else 0
+        standing = Standing(offset, sys.intern(answer.verdict), answer.cluster, rule, answer.dated or None)
+        self.standing[key] = standing
+        self._count(key, standing, 1)
+        self._whole[key] = value
+        self._whole_bytes += len(value)
+        while self._whole_bytes > _WHOLE_BYTES:
+            self._whole_bytes -= len(self._whole.popitem(last=False)[1])
+        if category := answer.category:
+            self.categories.pop(category, None)
+            self.categories[category] = None
+            if len(self.categories) > _CATEGORIES_KEPT:
+                del self.categories[next(iter(self.categories))]
+
+    def _count(self, key: str, standing: Standing, step: int) -> None:
+        if standing.rule and standing.verdict in TEACHING:
+            for group in (standing.cluster, standing.rule):
+                self.tallies.setdefault(group, Tally()).count(key, standing.verdict, step)
+
+    def tally(self, cluster_or_rule: int) -> Tally:
+        return self.tallies.get(cluster_or_rule) or Tally()
+
+    def whole(self, keys: Iterable[str]) -> dict[str, Answer]:
+        """Those of the keys that have a verdict, in their order."""
+        known = {key: (self._whole.get(key), found) for key in keys if (found := self.standing.get(key))}
+        offsets = sorted(standing.offset for value, standing in known.values() if value is None)
+        fetched = self._log.fetch(Topic.EXAMPLES, 0, offsets) if offsets else {}
+        return {
+            key: decode_answer(value or fetched[standing.offset][1])
+            for key, (value, standing) in known.items()
+            if value or standing.offset in fetched
+        }

@@ -1,0 +1,57 @@
+"""Geometry for the charts. They are SVG, since the content security policy allows no inline style."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from selid.state.ledger import DAY
+from selid.v1 import internal_pb2 as pb
+
+TREND_DAYS = 14
+_MOST_POINTS = 60
+
+
+class Column(NamedTuple):
+    start: float
+    alerts: int
+    escalated: int
+    review: int
+    closed: int
+
+
+class Point(NamedTuple):
+    x: float  # shares of the plot, from its left and its top
+    y: float
+    manifest: pb.Manifest
+
+
+def round_up(value: float) -> int:
+    """An axis's end whose half is a round number too."""
+    unit = 10 ** math.floor(math.log10(max(value, 10)) - 1)
+    return next(
+        int(step * unit) for step in (10, 12, 16, 20, 30, 40, 50, 60, 80, 100) if step * unit >= value
+    )
+
+
+def trend(by_day: Mapping[int, int], now: float) -> list[int]:
+    today = int(now // DAY)
+    return [by_day.get(day, 0) for day in range(today - TREND_DAYS + 1, today + 1)]
+
+
+def traffic(summary: pb.Summary, now: float, hours: int) -> list[Column]:
+    last = int(now // 3600)
+    counts = {hour: summary.by_hour.get(hour, pb.Counts()) for hour in range(last - hours + 1, last + 1)}
+    return [
+        Column(
+            hour * 3600, each.alerts, each.escalated, each.alerts - each.escalated - each.closed, each.closed
+        )
+        for hour, each in counts.items()
+    ]
+
+
+def learning_curve(manifests: Sequence[pb.Manifest]) -> tuple[list[Point], int]:
+    """The points, and the number of verdicts at the right edge."""
+    trained = sorted((each for each in manifests if each.judgements), key=lambda each: each.number)
+    shown = trained[:: -max(1, math.ceil(len(trained) / _MOST_POINTS))][::-1]
+    edge = round_up(max((each.judgements for each in shown), default=0))
+    return [Point(each.judgements / edge, 1 - each.held_out_f1, each) for each in shown], edge

@@ -1,0 +1,144 @@
+"""A payload as runs of text, marked where it differs from its prototype and where it drove the score."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
+
+import msgspec
+
+from selid.alerts.alert import Alert
+from selid.alerts.masking import mask, readable
+from selid.state.clusters import PROTOTYPE_BYTES
+
+HEX_BYTES = 4096
+_DIFFERS, _DRIVES = 1, 2
+_MARKS = ("", "differs", "drives", "differs drives")
+_MOST_DRIVERS, _LEAST_CONTRAST = 8, 0.1
+_GIST_CHARACTERS, _GIST_BYTES, _CONTEXT_CHARACTERS = 200, 4096, 18
+
+# No mark may split an escape or a character of several bytes.
+_TOKEN = re.compile(rb"(?:[\w\x80-\xff]|%[89a-fA-F][\da-fA-F])++|%[\da-fA-F]{2}|\r\n|\*++|.", re.DOTALL)
+_PARAMETERS = re.compile(rb"(?:^|[?&])[\w.%\[\]-]++=\S*+", re.MULTILINE)
+_RUN = re.compile(rb"(.)\1*+", re.DOTALL)
+_PRINTABLE = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
+
+
+class Run(NamedTuple):
+    text: str
+    marks: str = ""
+
+
+class HexRow(NamedTuple):
+    offset: int
+    digits: list[Run]
+    letters: list[Run]
+
+
+def _with_spaces(payload: bytes) -> bytes:
+    """A plus is a space only among a query's or a form's parameters."""
+    if b"+" not in payload:
+        return payload
+    return _PARAMETERS.sub(lambda found: found[0].replace(b"+", b" "), payload)
+
+
+def unescaped(payload: bytes) -> bytes:
+    return unquote_to_bytes(_with_spaces(payload))
+
+
+def masked(alert: Alert) -> Alert:
+    def hide(name: str, value: str) -> str:
+        label = f"{name}: ".encode()
+        return mask(label + value.encode())[len(label) :].decode(errors="replace")
+
+    attributes = alert.attributes and {
+        name: hide(name, value) if isinstance(value, str) else value
+        for name, value in alert.attributes.items()
+    }
+    return msgspec.structs.replace(alert, payload=mask(alert.payload), attributes=attributes)
+
+
+def gist(payload: bytes, mask_secrets: bool) -> str:
+    """One line: of an HTTP request, its first line and its body."""
+    start = payload[:_GIST_BYTES]
+    head, _, body = (mask(start) if mask_secrets else start).partition(b"\r\n\r\n")
+    line, http, _ = head.partition(b" HTTP/1.")
+    text = readable(unescaped(line + (b"\n" + body if http or body else b"")))
+    return " ".join(text.split())[:_GIST_CHARACTERS]
+
+
+class Marked:
+    """Masking keeps offsets, so `drivers` may come from the unmasked payload."""
+
+    def __init__(
+        self, payload: bytes, prototype: bytes | None = None, drivers: Sequence[tuple[int, int, float]] = ()
+    ) -> None:
+        self.payload, self._flags = payload, bytearray(len(payload))
+        for start, end in _differences(payload, prototype) if prototype is not None else ():
+            self._flags[start:end] = [_DIFFERS] * (end - start)
+        for start, end in _strongest(drivers):
+            self._flags[start:end] = [flag | _DRIVES for flag in self._flags[start:end]]
+        self.differs = any(flag & _DIFFERS for flag in set(self._flags))
+        self.drives = any(flag & _DRIVES for flag in set(self._flags))
+
+    def _runs(self, data: bytes, show: Callable[[bytes], str], start: int, end: int) -> list[Run]:
+        return [
+            Run(show(data[run.start() : run.end()]), _MARKS[run[1][0]])
+            for run in _RUN.finditer(self._flags, start, end)
+        ]
+
+    def raw(self) -> list[Run]:
+        return self._runs(self.payload, readable, 0, len(self.payload))
+
+    def decoded(self) -> list[Run]:
+        spaced = _with_spaces(self.payload)
+        return self._runs(spaced, lambda part: readable(unquote_to_bytes(part)), 0, len(spaced))
+
+    def hex(self) -> Iterator[HexRow]:
+        for at in range(0, min(len(self.payload), HEX_BYTES), 16):
+            digits = self._runs(self.payload, lambda part: part.hex(" ") + " ", at, at + 16)
+            letters = self._runs(self.payload, lambda part: part.translate(_PRINTABLE).decode(), at, at + 16)
+            yield HexRow(at, digits, letters)
+
+    def condensed(self) -> list[Run]:
+        """Every difference, with only a little of what lies between."""
+        runs, edge = self.decoded(), _CONTEXT_CHARACTERS
+        for place, (text, marks) in enumerate(runs):
+            head = edge if place else 4 * edge
+            tail = edge if place < len(runs) - 1 else 2 * edge
+            if not marks and len(text) > head + tail + 3:
+                runs[place] = Run(f"{text[:head]} … {text[-tail:]}")
+        return runs
+
+
+def _differences(payload: bytes, prototype: bytes) -> Iterator[tuple[int, int]]:
+    """Tokens that the prototype does not have beside the same neighbour. A diff could take cubic time."""
+    unused = Counter(pairwise([b"", *_TOKEN.findall(prototype), b""]))
+    # What lies past a prototype's cut is not known, and so not marked.
+    found = list(_TOKEN.finditer(payload, 0, PROTOTYPE_BYTES))
+    tokens = [b"", *(token[0] for token in found), b""]
+    shared = []
+    for pair in pairwise(tokens):
+        shared.append(unused[pair] > 0)
+        unused[pair] -= 1
+    spans: list[tuple[int, int]] = []
+    for token, before, after in zip(found, shared, shared[1:], strict=False):
+        if not (before or after or token[0].startswith(b"****")):
+            joins = spans and token.start() - spans[-1][1] <= 1
+            spans.append((spans.pop()[0] if joins else token.start(), token.end()))
+    yield from spans
+    if len(prototype) < PROTOTYPE_BYTES < len(payload):
+        yield PROTOTYPE_BYTES, len(payload)
+
+
+def _strongest(drivers: Sequence[tuple[int, int, float]]) -> list[tuple[int, int]]:
+    """The fields that stand out from the rest of their payload."""
+    ranked = sorted(drivers, key=lambda driver: -driver[2])
+    if not ranked:
+        return []
+    highest, lowest = ranked[0][2], ranked[-1][2] if len(ranked) > 1 else 0.4
+    if highest - lowest < _LEAST_CONTRAST:
+        return []
+    return [(start, end) for start, end, score in ranked[:_MOST_DRIVERS] if score >= (highest + lowest) / 2]

@@ -1,0 +1,104 @@
+"""Whose turn a request is, what can be undone, and why the queue is empty."""
+
+from typing import NamedTuple
+
+from selid.console.journal import WITHDRAWN, Entry
+from selid.console.mirror import Mirror
+from selid.state.catalog import newest_first
+from selid.state.ledger import DAY
+from selid.v1 import internal_pb2 as pb
+
+_CLAIM_SECONDS = 1800
+_UNDO_SECONDS = 8 * 3600
+_SELECTOR_SECONDS, _TRAINER_SECONDS = 30, 600  # after which a service is taken to be down
+
+
+class Place(NamedTuple):
+    request: pb.Request
+    skipped: bool
+    taken_by: str | None
+
+
+class Pause(NamedTuple):
+    kind: str  # no_alerts, no_budget, budget_spent, no_selector, training, choosing or nothing
+    until: float = 0
+
+
+class Turns:
+    """Skips, and who is looking at what. They live in this process and are never written."""
+
+    def __init__(self) -> None:
+        self._skipped: dict[str, dict[str, float]] = {}
+        self._looking: dict[str, tuple[str, float]] = {}
+
+    def skip(self, analyst: str, key: str, waiting: list[pb.Request], now: float) -> None:
+        still_open = {request.candidate.alert_id for request in waiting}
+        skipped = self._skipped.get(analyst, {}) | {key: now}
+        self._skipped[analyst] = {key: when for key, when in skipped.items() if key in still_open}
+
+    def look_at(self, analyst: str, key: str, now: float) -> None:
+        self._looking[analyst] = key, now
+
+    def order(self, analyst: str, waiting: list[pb.Request], now: float) -> list[Place]:
+        """What the analyst skipped goes last, and before that what a colleague has open."""
+        skipped = self._skipped.get(analyst, {})
+        taken = {
+            key: name for name, (key, since) in self._looking.copy().items() if now - since < _CLAIM_SECONDS
+        }
+        own = self._looking.get(analyst, ("", 0))[0]
+        taken.pop(own, None)
+
+        def lateness(request: pb.Request) -> tuple[float, bool, bool]:
+            key = request.candidate.alert_id
+            return skipped.get(key, 0), key in taken, key != own
+
+        return [
+            Place(request, request.candidate.alert_id in skipped, taken.get(request.candidate.alert_id))
+            for request in sorted(waiting, key=lateness)
+        ]
+
+
+def last_answer(mirror: Mirror, analyst: str, now: float) -> Entry | None:
+    """The analyst's newest verdict whose request an undo would put back, if nobody has spoken since."""
+    spoken: set[str] = set()
+    for entry in mirror.journal.newest_first():
+        key = entry.keys[0]
+        if entry.analyst == analyst:
+            if (entry.dated or 0) < now - _UNDO_SECONDS:
+                return None
+            request = mirror.ledger.requests.get(key)
+            alone = entry.count == 1 and key not in spoken
+            if alone and entry.verdict != WITHDRAWN and request and request.expires > now:
+                return entry
+        spoken.update(entry.keys)
+    return None
+
+
+def is_training(mirror: Mirror, now: float) -> bool:
+    standing = mirror.ledger.summary.standing
+    learned = any(manifest.digest == standing.digest for manifest in newest_first(mirror.manifests)[:1])
+    return (
+        bool(standing.judgements)
+        and not (standing.missing or learned)
+        and now < standing.updated + _TRAINER_SECONDS
+    )
+
+
+def pause_of(mirror: Mirror, now: float) -> Pause:
+    ledger, budget = mirror.ledger, mirror.settings.daily_budget
+    pending = mirror.pending_verdicts().values()
+    if any(entry.dated and not entry.imported and entry.dated < now - _SELECTOR_SECONDS for entry in pending):
+        return Pause("no_selector")
+    if not ledger.summary.counts.alerts:
+        return Pause("no_alerts")
+    if not budget:
+        return Pause("no_budget")
+    if not ledger.budget_left(budget, now):
+        return Pause(
+            "budget_spent", sorted(request.asked for request in ledger.requests.values())[-budget] + DAY
+        )
+    if is_training(mirror, now):
+        return Pause("training")
+    just_trained = any(now < manifest.created + _SELECTOR_SECONDS for manifest in mirror.manifests)
+    just_heard = now < ledger.summary.standing.updated + _SELECTOR_SECONDS
+    return Pause("choosing" if pending or just_trained or just_heard else "nothing")
