@@ -14,6 +14,7 @@ from selid.errors import UsageError
 from selid.learning.limits import Limits
 
 if TYPE_CHECKING:
+    from selid.clustering.prototypes import PrototypeIndex
     from selid.clustering.space import Space
     from selid.zeroshot.descriptions import Descriptions
 
@@ -116,6 +117,13 @@ class Settings(BaseSettings):
 
         return Space(self.window, self.vector_size, self.similarity)
 
+    def empty_index(self) -> "PrototypeIndex":
+        from selid.clustering.prototypes import PrototypeIndex
+
+        return PrototypeIndex(
+            self.vector_size, self.similarity, self.max_clusters_per_rule, self.max_clusters
+        )
+
     def described_attacks(self) -> "Descriptions | None":
         from selid.zeroshot.descriptions import Descriptions
 
@@ -133,7 +141,7 @@ def _read_text(path: Path) -> str:
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted `sasl.username` as a table within a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         flat |= _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat

@@ -94,16 +94,18 @@ def test_a_new_verdict_survives_thinning(monkeypatch):
 def test_duplicates_do_not_vouch_for_each_other():
     odd = flows("backup", 1)
     reordered = [dict(reversed(odd[0].items()))]
-    held_out = fit(
+    _, held_out, familiar = fit(
         (flows("web", 200), None), (flows("flood", 50), "dos"), ((odd + reordered) * 20, None)
-    ).held_out
+    )
     assert np.median(held_out[:200]) < 0.05
-    assert np.isinf(held_out[200:]).all()
+    assert not familiar[200:].any()
 
 
 def test_an_attack_that_hides_among_benign_rows_lowers_the_held_out_scores():
-    held_out = fit((flows("web", 400), None), (flows("flood", 50), "dos"), (flows("web", 5, 9), "")).held_out
-    assert held_out[-5:].min() < 0.2
+    _, held_out, familiar = fit(
+        (flows("web", 400), None), (flows("flood", 50), "dos"), (flows("web", 5, 9), "")
+    )
+    assert held_out[-5:][familiar[-5:]].min() < 0.2
 
 
 def test_twenty_rows_without_categories():

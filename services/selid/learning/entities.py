@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from selid.alerts.alert import Alert
-from selid.learning.examples import Example
+from selid.learning.examples import WITHOUT_CONTENT, Example
 from selid.learning.hashing import Keys, key_set, text_key
 
 # False positives from this many networks show that a rule's noise comes from anywhere.
@@ -18,7 +18,7 @@ def _network(address: str) -> str:
 
 
 def _pairings(alert: Alert, any_source: bool) -> list[int]:
-    bare = alert.payload_source == "rule"
+    bare = alert.payload_source in WITHOUT_CONTENT
     # For a login, or an alert with no content, where it came from is most of what there is to go on.
     source = alert.src_ip if alert.user or bare or not any_source else None
     facts = {
@@ -70,7 +70,7 @@ def _facts(alert: Alert) -> tuple[object, ...]:
         alert.domain,
         alert.src_ip,
         alert.severity,
-        alert.payload_source == "rule" and (alert.dest_ip, alert.blocked),
+        alert.payload_source in WITHOUT_CONTENT and (alert.dest_ip, alert.blocked),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from selid.alerts.alert import Alert
+from selid.alerts.alert import Alert, Attributes
 from selid.learning.hashing import Keys, text_key
 
 # Nothing longer is scored in full, so nothing longer is ever closed.
@@ -17,8 +17,10 @@ MAX_PAYLOAD_BYTES = 128 * 1024
 
 TRUE_POSITIVE, FALSE_POSITIVE, BENIGN_POSITIVE = "true_positive", "false_positive", "benign_positive"
 TEACHING = (TRUE_POSITIVE, FALSE_POSITIVE, BENIGN_POSITIVE)
+WITHOUT_CONTENT = ("attributes", "rule")
 
 encode_attributes = msgspec.json.Encoder(order="sorted").encode
+decode_attributes = msgspec.json.Decoder(Attributes).decode
 
 
 class Example(msgspec.Struct, gc=False):
@@ -52,7 +54,7 @@ def content_key(rule: int, payload: bytes, attributes: bytes) -> int:
 
 def rests_on_attributes(alert: Alert, has_attributes: bool) -> bool:
     """Text says more than counters do, so attributes are scored only where there is no text."""
-    return has_attributes and alert.payload_source in ("attributes", "rule")
+    return has_attributes and alert.payload_source in WITHOUT_CONTENT
 
 
 def under_other_rules(alert: Alert) -> list[Alert]:

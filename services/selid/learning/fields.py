@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from selid.alerts.alert import Alert
 from selid.clustering.payloads import pack
 from selid.jit import kernel
+from selid.learning.examples import MAX_PAYLOAD_BYTES
 from selid.learning.hashing import Keys, mix
 from selid.learning.ragged import Indices
 
@@ -49,6 +51,10 @@ class Fields(NamedTuple):
 
 def split_fields(payloads: Sequence[bytes]) -> Fields:
     return Fields(*_split(*pack(payloads)))
+
+
+def fields_of(alerts: Sequence[Alert]) -> Fields:
+    return split_fields([alert.payload[:MAX_PAYLOAD_BYTES] for alert in alerts])
 
 
 @kernel

@@ -35,8 +35,12 @@ def needs_of(
         for key in triage.entities.lacking(alerts[row])
     ]
     # Where the score cannot close it, or not yet, concurring verdicts can.
-    repeating = np.flatnonzero(mendable & ~(scores.score < scores.threshold) & (scores.signature != 0))
-    gaps = repeat_gaps(skeletons_of([alerts[row] for row in repeating]), triage.policy.knowledge.repeats)
+    repeating = np.flatnonzero(
+        mendable & ~(scores.score < scores.threshold) & ((scores.signature != 0) | np.isnan(scores.score))
+    )
+    gaps = repeat_gaps(
+        skeletons_of([alerts[row] for row in repeating.tolist()]), triage.policy.knowledge.repeats
+    )
     held = np.flatnonzero(reasons == Reason.HELD)
     several = np.concatenate([gaps[gaps != 0], clusters[held]])
     all_rows = [

@@ -10,7 +10,6 @@ from selid.alerts.alert import Alert
 from selid.learning.entities import learn_entities
 from selid.learning.examples import (
     BENIGN_POSITIVE,
-    MAX_PAYLOAD_BYTES,
     TRUE_POSITIVE,
     Example,
     content_key,
@@ -18,11 +17,11 @@ from selid.learning.examples import (
     rule_key,
     rule_keys,
 )
-from selid.learning.fields import signatures, split_fields
+from selid.learning.fields import fields_of, signatures
 from selid.learning.hashing import Keys, key_set, text_key
 from selid.learning.repeats import CONCURRING, learn_repeats
 
-_MOST_TEXT_BYTES = 64 << 20
+_MOST_REPEATED, _MOST_REPEATED_BYTES = 50_000, 32 << 20
 
 
 def _no_keys() -> Keys:
@@ -84,23 +83,25 @@ def _allowed(examples: Sequence[Example], contents: Sequence[int]) -> Keys:
     return key_set(keys)
 
 
-def _with_text(examples: Iterable[Example]) -> list[Example]:
-    """Those with a payload of their own, attacks and then the newest first, up to a bound."""
-    texts = [example for example in examples if example.alert.payload_source != "attributes"]
-    texts.sort(key=lambda example: (not example.attack, -example.judgement))
-    sizes = np.cumsum([len(example.alert.payload) for example in texts])
-    return texts[: sizes.searchsorted(_MOST_TEXT_BYTES)]
+def _for_repeats(examples: Sequence[Example]) -> list[Example]:
+    """Each distinct attack, and the newest false positives, up to a bound."""
+    attacks = {
+        (e.alert.detector, e.alert.rule_id, e.alert.user, e.alert.payload): e for e in examples if e.attack
+    }
+    false = sorted(
+        (example for example in examples if not example.attack), key=lambda example: -example.judgement
+    )
+    sizes = np.cumsum([len(example.alert.payload) for example in false[:_MOST_REPEATED]])
+    return [*attacks.values(), *false[: sizes.searchsorted(_MOST_REPEATED_BYTES)]]
 
 
 def learn_knowledge(examples: Iterable[Example], stream: Iterable[Alert], settled_days: int) -> Knowledge:
     each = list(per_rule(examples))
     rules = [rule_key(example.alert.detector, example.alert.rule_id) for example in each]
     contents = [content_key(rule, e.alert.payload, e.attributes) for rule, e in zip(rules, each, strict=True)]
-    texts = _with_text(each)
-    attacks = [example.alert for example in texts if example.attack]
-    twins = signatures(
-        split_fields([alert.payload[:MAX_PAYLOAD_BYTES] for alert in attacks]), rule_keys(attacks)
-    )
+    texts = _for_repeats(each)
+    attacks = [example.alert for example in texts if example.attack and not example.attributes]
+    twins = signatures(fields_of(attacks), rule_keys(attacks))
     repeats, repeating_rules = learn_repeats(texts)
     return Knowledge(
         attacks=key_set(content for content, example in zip(contents, each, strict=True) if example.attack),

@@ -33,7 +33,7 @@ _CLASS[DIGIT], _CLASS[LETTER], _CLASS[65:91], _CLASS[192:] = 48, 97, 65, 192
 
 
 class Pieces(NamedTuple):
-    """The encoder's input. Field `f` is the pieces `bounds[f]:bounds[f + 1]`."""
+    """The encoder's input. The `f`th field is the pieces `bounds[f]:bounds[f + 1]`."""
 
     tokens: NDArray[np.int32]  # (pieces, span)
     byte_rarity: Floats  # (pieces, span, BYTE_FEATURES)
@@ -70,8 +70,8 @@ def _name_cell(name: np.uint64, cell: int) -> np.uint64:
 
 
 @kernel
-def _scratch(fields: Fields) -> tuple[Keys, Keys]:
-    longest = np.diff(fields.starts).max() if len(fields.keys) else 0
+def _scratch(lengths: Indices) -> tuple[Keys, Keys]:
+    longest = lengths.max() if len(lengths) else 0
     return np.empty((longest, BYTE_FEATURES), np.uint64), np.empty(_VIEWS, np.uint64)
 
 
@@ -79,7 +79,7 @@ def _scratch(fields: Fields) -> tuple[Keys, Keys]:
 def _count(fields: Fields, uses: Indices) -> NDArray[np.int32]:
     counts = np.zeros(TABLE_SIZE, np.int32)
     counted_by = np.full(TABLE_SIZE, -1, np.int32)
-    by_byte, by_view = _scratch(fields)
+    by_byte, by_view = _scratch(np.diff(fields.starts))
     views = np.empty((len(uses), _VIEWS), np.uint64)
     for field in range(len(uses)):
         _cells(fields, field, by_byte, by_view)
@@ -112,30 +112,31 @@ class Rarity(NamedTuple):
         steps = np.log(np.maximum(counts, 1, dtype=np.float32)) * _STEPS
         return cls(np.minimum(steps.round(), 255).astype(np.uint8), len(stream.bounds) - 1)
 
-    def pieces(self, fields: Fields, first: int, last: int) -> Pieces:
-        """The encoder's input for the fields `first:last`."""
+    def pieces(self, fields: Fields, chosen: Indices) -> Pieces:
+        """The encoder's input for the `chosen` fields."""
         scale = _STEPS * np.log(max(self.alerts, 100))
-        return Pieces(*_pieces(fields, first, last, self.log_counts, np.float32(scale)))
+        return Pieces(*_pieces(fields, chosen, self.log_counts, np.float32(scale)))
 
 
 @kernel
 def _pieces(
-    fields: Fields, first: int, last: int, log_counts: Bytes, scale: np.float32
+    fields: Fields, chosen: Indices, log_counts: Bytes, scale: np.float32
 ) -> tuple[NDArray[np.int32], Floats, Floats, Indices]:
-    bounds = np.zeros(last - first + 1, np.int64)
-    bounds[1:] = np.cumsum((np.diff(fields.starts[first : last + 1]) + PIECE - 1) // PIECE)
+    lengths = fields.starts[chosen + 1] - fields.starts[chosen]
+    bounds = np.zeros(len(chosen) + 1, np.int64)
+    bounds[1:] = np.cumsum((lengths + PIECE - 1) // PIECE)
     tokens = np.full((bounds[-1], SPAN), PAD, np.int32)
     byte_rarity = np.zeros((bounds[-1], SPAN, BYTE_FEATURES), np.float32)
     field_rarity = np.empty((bounds[-1], FIELD_FEATURES), np.float32)
-    by_byte, by_view = _scratch(fields)
+    by_byte, by_view = _scratch(lengths)
     whole = np.empty(FIELD_FEATURES, np.float32)
     unit = np.float32(1) / scale
-    for field in range(first, last):
+    for place, field in enumerate(chosen):
         _cells(fields, field, by_byte, by_view)
         start, name = fields.starts[field], fields.names[field]
-        length = fields.starts[field + 1] - start
+        length = lengths[place]
         named = np.float32(log_counts[_name_cell(name, _NAME_CELL)])
-        whole[0] = max(0.0, 1 - named * unit)
+        whole[0] = max(0.0, 1.0 - float(named * unit))
         whole[1] = fields.name_lengths[field] == 0
         whole[2] = np.log1p(length) / 4
         for view in range(_VIEWS):
@@ -144,8 +145,8 @@ def _pieces(
                 1.0, max(0.0, named - log_counts[_name_cell(name, _SINGLES_CELL + view)]) / (4 * _STEPS)
             )
             whole[3 + 3 * view], whole[4 + 3 * view], whole[5 + 3 * view] = rare, steady, rare * steady
-        for piece in range(bounds[field - first], bounds[field - first + 1]):
-            origin = (piece - bounds[field - first]) * PIECE - _MARGIN
+        for piece in range(bounds[place], bounds[place + 1]):
+            origin = (piece - bounds[place]) * PIECE - _MARGIN
             for feature in range(FIELD_FEATURES):
                 field_rarity[piece, feature] = whole[feature]
             for at in range(max(0, origin), min(length, origin + SPAN)):

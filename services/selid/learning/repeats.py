@@ -151,8 +151,10 @@ def learn_repeats(examples: Sequence[Example]) -> tuple[Keys, Keys]:
             continue
         first, last = skeletons.bounds[rows[0]], skeletons.bounds[rows[0] + 1]
         slots = np.arange(last - first)
-        values = np.sort(skeletons.values[skeletons.bounds[rows[-_MOST_STUDIED:]][:, None] + slots], 0)
+        values = np.sort(skeletons.values[skeletons.bounds[rows[:_MOST_STUDIED]][:, None] + slots], 0)
         free = (values[1:] != values[:-1]).sum(0) + 1 >= _VARIES
+        if examples[rows[0]].attributes:  # these numbers are measurements, and any value is no repeat
+            free[:] = False
         for time in _TIME.finditer(alerts[rows[0]].payload[:MAX_PAYLOAD_BYTES]):
             free |= (time.start() <= skeletons.places[first:last]) & (
                 skeletons.places[first:last] < time.end()

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selid.alerts.alert import Alert
-from selid.learning.examples import MAX_PAYLOAD_BYTES, rests_on_attributes
-from selid.learning.fields import signatures, split_fields
+from selid.learning.examples import rests_on_attributes
+from selid.learning.fields import fields_of, signatures
 from selid.learning.hashing import Keys
 from selid.learning.model import ATTRIBUTES, TEXT, Model
 from selid.learning.ragged import Indices
@@ -41,8 +41,8 @@ def score_alerts(
 
     counted = [row for row, a in enumerate(alerts) if a.attributes and rests_on_attributes(a, True)]
     rows = np.delete(np.arange(count), counted)
-    texts = [alerts[row] for row in rows] if counted else alerts
-    fields = split_fields([alert.payload[:MAX_PAYLOAD_BYTES] for alert in texts])
+    texts = [alerts[row] for row in rows.tolist()] if counted else alerts
+    fields = fields_of(texts)
     signature[rows] = signatures(fields, rules[rows])
     if model and model.text and texts:
         read = model.text.score(fields, rules[rows])

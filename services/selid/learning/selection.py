@@ -1,8 +1,10 @@
 """Which alerts to ask about. Clusters give coverage, uncertainty the boundary, and unfamiliar alerts
 the verdicts that closing needs. Each way of choosing is a queue, and a round draws on them in turn."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -21,19 +23,12 @@ _WITH_MODEL = (
     "uncertain unfamiliar uncertain coverage uncertain unfamiliar uncertain new_rule uncertain unfamiliar"
 )
 _TURNS = f"{_WITH_MODEL} {_WITH_MODEL.replace('coverage', 'audit').replace('new_rule', 'novel')}".split()
-_TURNS_WITHOUT_MODEL = [
-    "new_rule",
-    "coverage",
-    "unfamiliar",
-    "coverage",
-    "unfamiliar",
-    "coverage",
-    "unfamiliar",
-    "audit",
-]
+_TURNS_WITHOUT_MODEL = "new_rule coverage unfamiliar odd unfamiliar coverage odd unfamiliar audit".split()  # noqa: SIM905
 _FLOOD_SHARE, _FLOOD_COUNT = 0.02, 20
-_URGENT_SHARE = 0.5  # of a round, for floods and again for novel groups
-_CONSIDERED = 1500
+_URGENT_SHARE = 0.5  # of a round, for floods and again for groups of novel payloads
+_NOVEL_SHARE = 0.8  # for novel attributes, where one answer names a whole group
+_CONSIDERED, _MOST_GROUPED = 1500, 4000
+_ODD_GRAMS = 3
 _OVERFLOW_SHARE = 0.1
 
 
@@ -49,6 +44,7 @@ class Pool(NamedTuple):
     cluster_sizes: Indices  # 0 for an alert that a cap left without a cluster
     severities: Indices
     scores: Scores
+    oddness: NDArray[np.float64]
     needs: tuple[Indices, Keys]  # rows that might close, each with something that verdicts have yet to show
     repeat_needs: Keys  # those among the needs that take several verdicts
 
@@ -80,16 +76,17 @@ class Round:
         """With `fill`, spend the budget even on alerts that would teach little."""
         urgent = max(1, int(_URGENT_SHARE * self._budget))
         self._draw(self._floods(), urgent)
-        novel = self._novel()
-        counted = (self._pool.scores.novel & self._fresh & (self._pool.scores.signature == 0)).any()
-        self._draw(self._novel(groups_only=True), self._budget if counted else urgent)
+        text = self._pool.scores.signature != 0
+        self._draw(self._novel(~text, 0), math.ceil(_NOVEL_SHARE * self._budget))
+        self._draw(self._novel(text, 3), urgent)
         queues = {
             "uncertain": self._uncertain(),
-            "unfamiliar": self._unfamiliar(),
+            "unfamiliar": chain(self._unfamiliar_attributes(), self._unfamiliar()),
             "coverage": self._coverage(),
             "new_rule": self._new_rules(),
             "audit": self._audits(),
-            "novel": novel,
+            "odd": self._odd(),
+            "novel": self._novel(text, 0),
         }
         turns = _TURNS_WITHOUT_MODEL if np.isnan(self._pool.scores.score).all() else _TURNS
         turn = self._asked.requests
@@ -146,21 +143,11 @@ class Round:
             why = f"This content is {self._share(counts[group])} of recent alerts and has no verdict."
             yield Pick(row, self._cluster_pick(row, self._by_cluster[int(pool.clusters[row])]).reason, why)
 
-    def _novel(self, *, groups_only: bool = False) -> Iterator[Pick]:
-        scores = self._pool.scores
-        counted = scores.signature == 0
-        for part in (counted, ~counted):
-            rows = self._rng.permutation(np.flatnonzero(scores.novel & self._fresh & part))[: 2 * _CONSIDERED]
-            for place, size in group_centres(
-                scores.position[rows], min(self._budget, 200), scores.score[rows]
-            ):
-                if self._fresh[rows[place]] and (size > 2 or counted[rows[place]] or not groups_only):
-                    like_it = f"{size - 1:,} more like it wait" if size > 1 else "Nothing else is like it"
-                    yield Pick(
-                        int(rows[place]),
-                        "novel",
-                        f"It fits neither benign traffic nor a known attack. {like_it}.",
-                    )
+    def _novel(self, among: Mask, fewest: int) -> Iterator[Pick]:
+        for row, size in self._centres(self._pool.scores.novel & among):
+            if size >= fewest:
+                like_it = f"{size - 1:,} more like it wait" if size > 1 else "Nothing else is like it"
+                yield Pick(row, "novel", f"It fits neither benign traffic nor a known attack. {like_it}.")
 
     def _uncertain(self) -> Iterator[Pick]:
         pool = self._pool
@@ -178,6 +165,30 @@ class Round:
                     )
             if len(self._picks) == before:
                 return
+
+    def _odd(self) -> Iterator[Pick]:
+        odd = self._pool.oddness
+        rows = np.flatnonzero(odd >= _ODD_GRAMS)
+        for row in rows[
+            np.argsort(-np.minimum(odd[rows], 4 * _ODD_GRAMS) * self._rng.random(len(rows)))
+        ].tolist():
+            if self._fresh[row]:
+                yield Pick(row, "unfamiliar", "It has a shape that hardly any other alert of its rule has.")
+
+    def _unfamiliar_attributes(self) -> Iterator[Pick]:
+        """Between the familiar and the novel lie attacks that pass for a known kind, or for none."""
+        scores = self._pool.scores
+        unnamed = np.equal(scores.category, np.array(None)) & ~np.isnan(scores.score)
+        between = (scores.signature == 0) & unnamed & ~scores.familiar & ~scores.novel
+        for row, size in self._centres(between):
+            yield Pick(row, "unfamiliar", f"No verdict is on anything like it, and {size - 1:,} more are.")
+
+    def _centres(self, among: Mask) -> Iterator[tuple[int, int]]:
+        scores = self._pool.scores
+        rows = self._rng.permutation(np.flatnonzero(among & self._fresh))[:_MOST_GROUPED]
+        for place, size in group_centres(scores.position[rows], min(self._budget, 200), scores.score[rows]):
+            if self._fresh[rows[place]]:
+                yield int(rows[place]), size
 
     def _unfamiliar(self) -> Iterator[Pick]:
         """Greedy set cover: the alert whose verdict would clear the most of what holds others back."""

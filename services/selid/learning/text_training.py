@@ -13,7 +13,7 @@ from selid.errors import SelidError
 from selid.learning.examples import MAX_PAYLOAD_BYTES, Example, rule_keys, weights
 from selid.learning.export import export_encoder, export_head
 from selid.learning.familiarity import Familiarity, grams_of_rows, shapes_of
-from selid.learning.fields import Fields, signatures, split_fields
+from selid.learning.fields import fields_of, signatures
 from selid.learning.fitting import Lessons, fit_network
 from selid.learning.hashing import Keys
 from selid.learning.network import FOLDS, Network
@@ -30,13 +30,9 @@ _MOST_CATEGORIES = 64
 _DOUBTED = 0.9
 
 
-def _fields_of(alerts: Sequence[Alert]) -> Fields:
-    return split_fields([alert.payload[:MAX_PAYLOAD_BYTES] for alert in alerts])
-
-
 def _fitting_prefix(alerts: Sequence[Alert], most_bytes: int) -> int:
     """How many of the first alerts have at most this much distinct text."""
-    fields = _fields_of(alerts)
+    fields = fields_of(alerts)
     too_far = np.flatnonzero(fields.starts[fields.members + 1] > most_bytes)
     return max(1, int(fields.bounds.searchsorted(too_far[0], "right")) - 1) if len(too_far) else len(alerts)
 
@@ -91,24 +87,24 @@ def _check_export(network: Network, lessons: Lessons, exported: Floats) -> None:
 
 
 def fit_text(
-    examples: Sequence[Example], stream: Sequence[Alert], seed: int
+    examples: Sequence[Example], names: Sequence[str | None], stream: Sequence[Alert], seed: int
 ) -> tuple[dict[str, bytes], Floats, NDArray[np.bool_]]:
     """The model's files, and for each example its out-of-fold score and whether it is familiar."""
     alerts = [example.alert for example in examples]
-    fields, rules = _fields_of(alerts), rule_keys(alerts)
+    fields, rules = fields_of(alerts), rule_keys(alerts)
     attack = np.array([example.attack for example in examples])
     counted = [*stream, *alerts[: max(0, 2000 - len(stream))]]  # history alone can stand in for a stream
-    rarity = Rarity.of(_fields_of(counted[: _fitting_prefix(counted, _MOST_STREAM_BYTES)]))
+    rarity = Rarity.of(fields_of(counted[: _fitting_prefix(counted, _MOST_STREAM_BYTES)]))
 
-    named = Counter(example.category for example in examples if example.attack and example.category)
+    named = Counter(filter(None, names))
     categories = {name: index for index, (name, _) in enumerate(named.most_common(_MOST_CATEGORIES))}
     known_rules = np.unique(rules)
     lessons = Lessons(
         fields,
-        rarity.pieces(fields, 0, len(fields.keys)),
+        rarity.pieces(fields, np.arange(len(fields.keys))),
         np.searchsorted(known_rules, rules) + 1,
         attack,
-        np.where(attack, [categories.get(example.category or "", -1) for example in examples], -1),
+        np.array([categories.get(name or "", -1) for name in names]),
         weights(examples),
         _folds(signatures(fields, rules), examples, attack),
     )
@@ -132,7 +128,7 @@ def fit_text(
         alerts[row] for row in np.flatnonzero(~attack & ((held_out < _DOUBTED) | _seconded(lessons, rules)))
     ]
     familiarity = Familiarity.earned(
-        _fields_of(vouching), rule_keys(vouching), _fields_of(stream), rule_keys(stream)
+        fields_of(vouching), rule_keys(vouching), fields_of(stream), rule_keys(stream)
     )
     familiar = np.ones(len(examples), np.bool_)
     familiar[familiarity.lacking(fields, shapes, rules)[0]] = False

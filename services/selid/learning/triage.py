@@ -111,7 +111,10 @@ class Triage:
         open_to_it = (
             (reasons > Reason.ALLOWED_SOURCE) & ~scores.novel & within(rules, self._known.repeating_rules)
         )
-        rows = np.flatnonzero(open_to_it)
+        # Attributes are compared in coarse steps, so a model that reads them exactly has its say too.
+        rows = np.flatnonzero(
+            open_to_it & ((scores.signature != 0) | scores.familiar | np.isnan(scores.score))
+        )
         if len(rows):
             gaps = repeat_gaps(skeletons_of([alerts[row] for row in rows.tolist()]), self._known.repeats)
             reasons[rows[gaps == 0]] = Reason.REPEAT

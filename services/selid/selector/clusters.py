@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from selid.alerts.alert import Alert
 from selid.clustering.ids import format_cluster, parse_cluster
-from selid.clustering.prototypes import PrototypeIndex
 from selid.learning.examples import rule_keys
 from selid.log.interface import Log
 from selid.log.topics import Topic
@@ -26,9 +25,7 @@ _CROWDED, _THINNED = 0.97, 0.9  # shares of a cap
 class Clusters:
     def __init__(self, log: Log, settings: Settings, changes: Changes, keep_alive: KeepAlive) -> None:
         self._settings, self._changes, self._space = settings, changes, settings.space()
-        self._index = PrototypeIndex(
-            settings.vector_size, settings.similarity, settings.max_clusters_per_rule, settings.max_clusters
-        )
+        self._index = settings.empty_index()
         stored = Table(pb.Prototype.FromString).load(log, Topic.PROTOTYPES, keep_alive)
         self._aliases = {parse_cluster(key): alias for key, alias in stored.items() if alias.alias_of}
         self.vectors = {
@@ -64,7 +61,7 @@ class Clusters:
         """The clusters of labelled alerts. Imported history founds its own."""
         placed = self._index.assign(rule_keys(alerts), vectors)
         clusters: list[int] = placed.clusters.tolist()
-        for row in np.flatnonzero(placed.founded):
+        for row in np.flatnonzero(placed.founded).tolist():
             self._publish(founding(clusters[row], alerts[row], vectors[row].tobytes()), now)
         return clusters
 
@@ -120,7 +117,7 @@ class Clusters:
             size = self.sizes[cluster]
             return cluster in labelled, size.last_seen + DAY * math.log2(1 + size.alerts)
 
-        evicted = []
+        evicted: list[int] = []
         for cluster in sorted(self.sizes, key=worth) if excess or excess_in_all else ():
             rule = self.sizes[cluster].rule
             if excess.get(rule, 0) > 0 or len(evicted) < excess_in_all:

@@ -4,18 +4,16 @@ import msgspec
 
 from selid import metrics
 from selid.clustering.ids import format_cluster
-from selid.learning.decisions import CLOSE, REASON_WORDS, REVIEW, Reason
+from selid.learning.decisions import CLOSE, Reason
 from selid.learning.examples import FALSE_POSITIVE
 from selid.log.interface import Log
 from selid.log.topics import Topic
 from selid.selector.verdicts import Books, Verdicts
 from selid.state.codec import SOURCE, Answer
-from selid.state.messages import encode
+from selid.state.messages import reopened
 from selid.state.search import Search
 
 _FETCHED_AT_ONCE = 5000
-_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_REVISED = {"decision": REVIEW, "reason": REASON_WORDS[Reason.HELD], "revision": True}
 
 
 class FollowUp:
@@ -75,7 +73,7 @@ class FollowUp:
             for key, scored in self._search.closures.items()
             if key not in answers or answers[key].verdict != FALSE_POSITIVE
         }
-        revisions = [encode(_decode_fields(scored) | _REVISED) for scored in closures.values()]
+        revisions = [reopened(scored, Reason.HELD, revision=True) for scored in closures.values()]
         self._books.changes.send(Topic.SCORED, [key.encode() for key in closures], revisions)
         metrics.REVISIONS.inc(len(revisions))
         for key in self._unrevised & self._verdicts.unrevised:

@@ -9,9 +9,10 @@ import numpy as np
 
 from selid import metrics
 from selid.alerts.alert import Severity
-from selid.learning.examples import MAX_PAYLOAD_BYTES, rule_key, rule_keys
-from selid.learning.fields import signatures, split_fields
+from selid.learning.examples import rule_key, rule_keys
+from selid.learning.fields import fields_of, signatures
 from selid.learning.needs import needs_of
+from selid.learning.oddness import oddness
 from selid.learning.selection import Asked, Pick, Pool, Round
 from selid.learning.triage import Triage, closing
 from selid.log.topics import Topic
@@ -80,9 +81,7 @@ class Requests:
         texts = [known.alert for known in labelled if known.alert.payload_source != "attributes"][
             -_NEWEST_TWINS:
         ]
-        twins = signatures(
-            split_fields([alert.payload[:MAX_PAYLOAD_BYTES] for alert in texts]), rule_keys(texts)
-        )
+        twins = signatures(fields_of(texts), rule_keys(texts))
         sampled = {candidate.alert_id for candidate in self._pool.sample()}
         needs, repeat_needs = needs_of(triage, alerts, clusters, judged)
         return Pool(
@@ -97,6 +96,9 @@ class Requests:
             cluster_sizes=np.array([self._clusters.size(cluster) for cluster in cluster_list]),
             severities=np.array([_SEVERITY.get(alert.severity, 1) for alert in alerts]),
             scores=judged.scores,
+            oddness=np.zeros(len(alerts))
+            if triage.model and triage.model.text
+            else oddness(fields_of(alerts), rules),
             needs=needs,
             repeat_needs=repeat_needs,
         )

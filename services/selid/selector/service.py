@@ -68,7 +68,8 @@ class Selector(Service):
         """Also finishes the searches and revisions that the inputs call for."""
         self._search_at = 0
         super().catch_up()
-        self.step(0)
+        if self._member:
+            self.step(0)
         while self._seat and (
             self._follow_up or self._seat.verdicts.unrevised or self._seat.verdicts.newly_unmatched
         ):

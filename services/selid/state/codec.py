@@ -8,16 +8,17 @@ from typing import Any
 import msgspec
 from google.protobuf.message import Message
 
-from selid.alerts.alert import Alert, Attributes
-from selid.learning.examples import MAX_PAYLOAD_BYTES, TEACHING, Example, encode_attributes
+from selid.alerts.alert import Alert
+from selid.learning.examples import MAX_PAYLOAD_BYTES, TEACHING, Example, decode_attributes, encode_attributes
 from selid.state.messages import Origin
 from selid.v1 import internal_pb2 as pb
 
 NO_ALERT = Alert("", "", b"", "rule")
 SOURCE = "source:"
 _MOST_ATTRIBUTE_BYTES = 512 << 10
-
-decode_attributes = msgspec.json.Decoder(Attributes).decode
+# Protobuf leaves out a field that holds its zero.
+_ALERT_ZEROS: dict[str, Any] = {"detector": "", "rule_id": "", "payload": b""}
+_ANSWER_ZEROS: dict[str, Any] = {"category": None, "judgement": 0, "cluster": 0}
 
 
 class Candidate(msgspec.Struct, gc=False):
@@ -86,7 +87,7 @@ def _bare_alert(message: pb.Alert) -> Alert:
     fields.pop("attributes", None)
     if "other_rules" in fields:
         fields["other_rules"] = tuple(fields["other_rules"])
-    return Alert(**{"detector": "", "rule_id": "", "payload": b""} | fields)
+    return Alert(**_ALERT_ZEROS | fields)
 
 
 def candidate_message(candidate: Candidate) -> pb.Candidate:
@@ -117,7 +118,7 @@ def answer_message(answer: Answer) -> pb.Answer:
 
 
 def answer_of(message: pb.Answer) -> Answer:
-    fields = {"category": None, "judgement": 0, "cluster": 0} | _set_fields(message)
+    fields = _ANSWER_ZEROS | _set_fields(message)
     fields["alert"] = _bare_alert(message.alert) if "alert" in fields else NO_ALERT
     return Answer(attributes=message.alert.attributes, **fields)
 

@@ -8,6 +8,7 @@ import msgspec
 from selid.alerts.alert import Attributes
 from selid.alerts.masking import mask, readable
 from selid.clustering.ids import format_cluster
+from selid.learning.decisions import REASON_WORDS, REVIEW, Reason
 
 if TYPE_CHECKING:
     from selid.state.codec import Candidate
@@ -17,6 +18,7 @@ _FIRST_BYTES = 256
 _MASKING_CONTEXT = 4096
 
 encode = msgspec.json.Encoder().encode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Origin(msgspec.Struct, gc=False, omit_defaults=True):
@@ -98,6 +100,11 @@ def label_request(request: "pb.Request", candidate: "Candidate", mask_secrets: b
         expires=datetime.fromtimestamp(round(request.expires), UTC),
         **of_alert,
     )
+
+
+def reopened(scored: bytes, reason: Reason, **changed: object) -> bytes:
+    """An encoded scored alert, as `review`."""
+    return encode(_decode_fields(scored) | {"decision": REVIEW, "reason": REASON_WORDS[reason]} | changed)
 
 
 def rejected(origin: Origin, cause: str, record: bytes) -> Rejected:

@@ -90,7 +90,7 @@ def fetch_alerts(log: Log, reader: AlertReader, origins: Mapping[str, Origin]) -
     for origin in origins.values():
         if origin.topic in topics and origin.partition is not None and origin.offset is not None:
             offsets[topics[origin.topic], origin.partition].add(origin.offset)
-    found = {}
+    found: dict[str, Alert] = {}
     for (topic, partition), wanted in offsets.items():
         records = [value for _, value in log.fetch(topic, partition, sorted(wanted)).values()]
         read = reader.read(records)

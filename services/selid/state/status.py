@@ -20,6 +20,7 @@ class ModelStatus(msgspec.Struct):
     held_out_f1: float
     training_seconds: float
     remark: str | None
+    doubted: list[str]
 
 
 class Status(msgspec.Struct):
@@ -72,6 +73,7 @@ def models_of(manifests: Collection[pb.Manifest], pinned: str) -> list[ModelStat
             round(manifest.held_out_f1, 4),
             round(manifest.seconds, 1),
             manifest.remark or None,
+            list(manifest.doubted),
         )
         for manifest in newest_first(manifests)
     ]

@@ -410,7 +410,7 @@ class Policy(_message.Message):
     def __init__(self, knowledge: _Optional[_Mapping[str, bytes]] = ..., holds: _Optional[_Iterable[_Union[Hold, _Mapping]]] = ..., pinned: _Optional[str] = ...) -> None: ...
 
 class Manifest(_message.Message):
-    __slots__ = ("version", "number", "bundle", "created", "outcome", "remark", "through", "digest", "judgements", "attacks", "held_out_f1", "seconds")
+    __slots__ = ("version", "number", "bundle", "created", "outcome", "remark", "through", "digest", "judgements", "attacks", "held_out_f1", "seconds", "doubted")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     BUNDLE_FIELD_NUMBER: _ClassVar[int]
@@ -423,6 +423,7 @@ class Manifest(_message.Message):
     ATTACKS_FIELD_NUMBER: _ClassVar[int]
     HELD_OUT_F1_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DOUBTED_FIELD_NUMBER: _ClassVar[int]
     version: str
     number: int
     bundle: Blob
@@ -435,4 +436,5 @@ class Manifest(_message.Message):
     attacks: int
     held_out_f1: float
     seconds: float
-    def __init__(self, version: _Optional[str] = ..., number: _Optional[int] = ..., bundle: _Optional[_Union[Blob, _Mapping]] = ..., created: _Optional[float] = ..., outcome: _Optional[str] = ..., remark: _Optional[str] = ..., through: _Optional[int] = ..., digest: _Optional[int] = ..., judgements: _Optional[int] = ..., attacks: _Optional[int] = ..., held_out_f1: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
+    doubted: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., number: _Optional[int] = ..., bundle: _Optional[_Union[Blob, _Mapping]] = ..., created: _Optional[float] = ..., outcome: _Optional[str] = ..., remark: _Optional[str] = ..., through: _Optional[int] = ..., digest: _Optional[int] = ..., judgements: _Optional[int] = ..., attacks: _Optional[int] = ..., held_out_f1: _Optional[float] = ..., seconds: _Optional[float] = ..., doubted: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -2,40 +2,50 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from selid.alerts.alert import Alert
-from selid.learning.decisions import CLOSE, DECISIONS, ESCALATE, Reason
+from selid.learning.decisions import DECISIONS, ESCALATE, REVIEW
 from selid.learning.triage import Reasons
 
 _SECONDS = 3600
 _REMEMBERED = 20_000
+
+# The row, host and timestamp of an alert that was escalated (true) or closed (false).
+HostEvent = tuple[int, str, str | None, bool]
+
+
+class Taken(NamedTuple):
+    reopened: list[int]  # rows that may not be closed after all
+    escalated: dict[str, float]
+
+
+def host_events(alerts: Sequence[Alert], reasons: Reasons) -> list[HostEvent]:
+    return [
+        (row, alert.host, alert.timestamp, DECISIONS[reason] == ESCALATE)
+        for row, (alert, reason) in enumerate(zip(alerts, reasons.tolist(), strict=True))
+        if alert.host and DECISIONS[reason] != REVIEW
+    ]
 
 
 class EscalatedHosts:
     def __init__(self) -> None:
         self._latest: dict[str, float] = {}
 
-    def apply(
-        self, alerts: Sequence[Alert], reasons: Reasons, elsewhere: Mapping[str, float], now: float
-    ) -> dict[str, float]:
-        """Turn closes on such hosts into reviews. Returns the hosts escalated in this batch.
-
-        Times are the alerts' own, so that a replay decides as the live stream did.
-        """
-        escalated = {}
-        for row, host in [(row, alert.host) for row, alert in enumerate(alerts) if alert.host]:
-            decision = DECISIONS[reasons[row]]
-            if decision == ESCALATE:
+    def take(self, events: Sequence[HostEvent], elsewhere: Mapping[str, float], now: float) -> Taken:
+        """Times are the alerts' own, so that a replay decides as the live stream did."""
+        taken = Taken([], {})
+        for row, host, timestamp, escalated in events:
+            if not (escalated or host in self._latest or host in elsewhere):
+                continue
+            time = datetime.fromisoformat(timestamp).timestamp() if timestamp else now
+            if escalated:
                 self._latest.pop(host, None)
-                self._latest[host] = escalated[host] = _time(alerts[row], now)
+                self._latest[host] = taken.escalated[host] = time
                 if len(self._latest) > _REMEMBERED:
                     del self._latest[next(iter(self._latest))]
-            elif decision == CLOSE and (host in self._latest or host in elsewhere):
-                times = (known[host] for known in (self._latest, elsewhere) if host in known)
-                if any(abs(_time(alerts[row], now) - time) <= _SECONDS for time in times):
-                    reasons[row] = Reason.HOST_ESCALATED
-        return escalated
-
-
-def _time(alert: Alert, now: float) -> float:
-    return datetime.fromisoformat(alert.timestamp).timestamp() if alert.timestamp else now
+            elif any(
+                abs(time - known[host]) <= _SECONDS for known in (self._latest, elsewhere) if host in known
+            ):
+                taken.reopened.append(row)
+        return taken

@@ -25,7 +25,8 @@ _UNFAMILIAR = (
 def ranks_of(alert_ids: Sequence[str], now: float) -> NDArray[np.float64]:
     """From the id's last eight hex digits, so that the same alerts give the same sample."""
     drawn = np.frombuffer(bytes.fromhex("".join([alert_id[-8:] for alert_id in alert_ids])), ">u4")
-    return np.log((drawn + 1.0) / 2**32) - now / _SAMPLE_MEMORY_SECONDS
+    ranks: NDArray[np.float64] = np.log((drawn + 1.0) / 2**32) - now / _SAMPLE_MEMORY_SECONDS
+    return ranks
 
 
 class Nominator:
@@ -75,4 +76,4 @@ def _without_twins(rows: Indices, decided: Decided) -> Indices:
     signatures = decided.judged.scores.signature[rows]
     kept = signatures == 0
     kept[np.unique(signatures, return_index=True)[1]] = True
-    return rows[kept]
+    return np.compress(kept, rows)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from selid.alerts.alert import alert_id
 from selid.alerts.reader import AlertReader, ReadResult
 from selid.clustering.ids import format_cluster, parse_cluster
-from selid.clustering.prototypes import Assignment, PrototypeIndex
-from selid.learning.decisions import DECISIONS, REASON_WORDS
+from selid.clustering.prototypes import Assignment
+from selid.learning.decisions import DECISIONS, REASON_WORDS, Reason
 from selid.learning.examples import rule_keys
 from selid.learning.hashing import Keys
 from selid.learning.triage import Judged
@@ -23,7 +23,7 @@ from selid.state.messages import Origin, Scored, encode
 from selid.state.published import Published
 from selid.state.tables import KeepAlive, arrived
 from selid.v1 import internal_pb2 as pb
-from selid.worker.hosts import EscalatedHosts
+from selid.worker.hosts import EscalatedHosts, host_events
 
 _MOST_ORIGINAL_BYTES = 2_000_000
 
@@ -33,7 +33,6 @@ class Decided(NamedTuple):
     vectors: NDArray[np.uint8]
     assignment: Assignment
     judged: Judged
-    model_version: str | None
     escalated_hosts: dict[str, float]
 
 
@@ -43,9 +42,7 @@ class Pipeline:
     def __init__(self, log: Log, settings: Settings, keep_alive: KeepAlive | None = None) -> None:
         self.reader = AlertReader(settings.read_options())
         self.published = Published(log, settings, keep_alive)
-        self.index = PrototypeIndex(
-            settings.vector_size, settings.similarity, settings.max_clusters_per_rule, settings.max_clusters
-        )
+        self.index = settings.empty_index()
         self._space, self._with_original = settings.space(), settings.with_original
         self._prototypes = log.reader(Topic.PROTOTYPES)
         self._hosts = EscalatedHosts()
@@ -72,18 +69,22 @@ class Pipeline:
         vectors = self._space.vectors([alert.payload for alert in alerts])
         assignment = self.index.assign(rules, vectors)
         judged = triage.judge(alerts, rules, assignment.clusters, now)
-        hosts = self._hosts.apply(alerts, judged.reasons, self.published.escalations, now)
-        return Decided(
-            rules, vectors, assignment, judged, triage.model.version if triage.model else None, hosts
-        )
+        hosts = self._hosts.take(host_events(alerts, judged.reasons), self.published.escalations, now)
+        judged.reasons[hosts.reopened] = Reason.HOST_ESCALATED
+        return Decided(rules, vectors, assignment, judged, hosts.escalated)
 
     def scored(
-        self, records: Sequence[bytes], read: ReadResult, origins: Sequence[Origin], decided: Decided
+        self,
+        records: Sequence[bytes],
+        read: ReadResult,
+        origins: Sequence[Origin],
+        clusters: Keys,
+        judged: Judged,
     ) -> list[Scored]:
         """`records` and `origins` have one entry for each record that was read."""
-        reasons, scores = decided.judged
-        version = decided.model_version
-        distinct, cluster_of = np.unique(decided.assignment.clusters, return_inverse=True)
+        reasons, scores = judged
+        version = self.published.serving.version if self.published.serving else None
+        distinct, cluster_of = np.unique(clusters, return_inverse=True)
         cluster_ids = list(map(format_cluster, distinct.tolist()))
         columns = zip(
             read.alerts,
@@ -99,9 +100,10 @@ class Pipeline:
         # Positional: keywords would cost a microsecond an alert.
         scored = [
             Scored(
-                alert_id(records[row]), a.source_id, origins[row], a.timestamp, a.detector, a.rule_id, a.rule_name,
-                a.severity, a.sensor, a.src_ip, a.dest_ip, a.host, a.user, cluster_ids[cluster], score,
-                DECISIONS[reason], REASON_WORDS[reason], version, category, novel, a.payload_source, explanation,
+                alert_id(records[row]), a.source_id, origins[row], a.timestamp, a.detector, a.rule_id,
+                a.rule_name, a.severity, a.sensor, a.src_ip, a.dest_ip, a.host, a.user, cluster_ids[cluster],
+                score, DECISIONS[reason], REASON_WORDS[reason], version, category, novel, a.payload_source,
+                explanation,
             )
             for a, row, cluster, score, reason, category, novel, explanation in columns
         ]  # fmt: skip

@@ -60,7 +60,7 @@ class Worker(Service):
         origins = [origin for batch in batches for origin in origins_of(self.log, batch)]
         read = self.pipeline.reader.read(records)
         decided = self.pipeline.decide(read, now)
-        scored = self.pipeline.scored(records, read, origins, decided)
+        scored = self.pipeline.scored(records, read, origins, decided.assignment.clusters, decided.judged)
         rejects = [encode(rejected(origins[row], cause, records[row])) for row, cause in read.rejects]
         before, counts = self._nominator.snapshot(), count(read, decided)
         told = reports(read, decided, counts, self._candidates(read, decided, scored, now))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from selid.alerts.alert import Attributes
+from selid.inference import session_of
 from selid.zeroshot.columns import Columns, Matrix, Scale
 from selid.zeroshot.reasons import Node, Reasons
 
@@ -55,9 +55,7 @@ def weigh(votes: Matrix, distances: Matrix, familiar_within: float) -> tuple[Mat
 
 class Graph:
     def __init__(self, graph: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = session_of(graph)
 
     def run(self, features: Matrix) -> list[Matrix]:
         """The forest's votes, the distance to each label's nearest cell, and the position."""

@@ -30,9 +30,8 @@ NOVEL_SHARE = 0.007
 
 class Fitted(NamedTuple):
     files: dict[str, bytes]
-    held_out: NDArray[
-        np.float32
-    ]  # each row's out-of-fold score; infinite where it would have been unfamiliar
+    held_out: NDArray[np.float32]  # each row's out-of-fold score
+    familiar: NDArray[np.bool_]  # and whether, out of fold, it was familiar
 
 
 class _Judge(NamedTuple):
@@ -77,7 +76,7 @@ def fit_attributes(
     votes, distances = _out_of_fold(judges, examples, columns, scale)
     familiar_within, novel_beyond = _limits(distances[examples.label == BENIGN, BENIGN], columns)
     _, score = weigh(votes, distances, familiar_within)
-    score[distances[:, BENIGN] > familiar_within] = np.inf
+    familiar = distances[:, BENIGN] <= familiar_within
 
     judge = fit(np.arange(len(sample)))
     graph = to_onnx(judge.forest, judge.cells, _projection(widths, rng))
@@ -85,7 +84,8 @@ def fit_attributes(
     raw = columns.encode(list(examples.rows(sample[judge.taught])))
     tree = reason_tree(raw, label[judge.taught], weight[judge.taught], columns, seed)
     card = Card(columns, scale, examples.categories, familiar_within, novel_beyond, tree)
-    return Fitted({GRAPH_FILE: graph, CARD_FILE: msgspec.json.encode(card)}, score[examples.of_row])
+    files = {GRAPH_FILE: graph, CARD_FILE: msgspec.json.encode(card)}
+    return Fitted(files, score[examples.of_row], familiar[examples.of_row])
 
 
 def _chunks(indices: Indices) -> list[Indices]:
