@@ -23,9 +23,16 @@ class Service(ABC):
 
     def __init__(self, log: Log, settings: Settings, clock: Clock = time.time) -> None:
         self.log, self.settings, self.clock = log, settings, clock
-        self.member: Member = log.join(self.name, self.inputs, exclusive=self.exclusive)
+        self._member: Member | None = None
         self.last_step: float | None = None  # on the monotonic clock
         metrics.ABORTS.labels(self.name)
+
+    @property
+    def member(self) -> Member:
+        """Joins the group on first use."""
+        if self._member is None:
+            self._member = self.log.join(self.name, self.inputs, exclusive=self.exclusive)
+        return self._member
 
     @abstractmethod
     def work(self, timeout: float) -> None:
@@ -49,8 +56,14 @@ class Service(ABC):
     def catch_up(self) -> None:
         """Return once all that is in the inputs now has been handled, here or by a running twin."""
         ends = self.log.ends(self.inputs)
+        # Joining would take partitions from running workers, and score with this command's settings.
+        while self._member is None and self.log.is_running(self.name):
+            if self.log.has_consumed(self.name, ends):
+                return
+            time.sleep(0.02)
         while (self.member.term and self.member.lag()) or not self.log.has_consumed(self.name, ends):
             self.step(0.02)
 
     def close(self) -> None:
-        self.member.close()
+        if self._member:
+            self._member.close()

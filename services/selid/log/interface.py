@@ -97,6 +97,9 @@ class Log(Protocol):
     def join(self, service: str, topics: Sequence[Topic], *, exclusive: bool) -> Member:
         """Join a service's group. Of its exclusive members one works and the rest stand by."""
 
+    def is_running(self, service: str) -> bool:
+        """Whether any process is at the service's work. A killed one may count until it is missed."""
+
     def reader(self, topic: Topic) -> Reader: ...
 
     def append(self, outputs: Sequence[Output]) -> None:

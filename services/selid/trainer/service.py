@@ -8,7 +8,7 @@ from selid import metrics
 from selid.errors import SelidError
 from selid.learning.examples import digest
 from selid.learning.readiness import missing
-from selid.log.interface import Log, positions_after
+from selid.log.interface import AbortedError, Log, positions_after
 from selid.log.topics import Topic
 from selid.service import Clock, Service, logger
 from selid.settings import Settings
@@ -163,10 +163,13 @@ class Trainer(Service):
             return
         manifest.outcome, manifest.remark = (REFUSED, trained.worse) if trained.worse else (SERVING, "")
         manifest.held_out_f1, manifest.seconds = trained.held_out_f1, time.monotonic() - job.started
+        manifest.doubted.extend(trained.doubted)
         metrics.TRAINING_SECONDS.set(manifest.seconds)
         self._publish(manifest, trained.bundle)
 
     def _publish(self, manifest: pb.Manifest, bundle: bytes | None) -> None:
+        if self.member.term != self._term:  # its twin may have taken this version number
+            raise AbortedError("another trainer held the seat meanwhile")
         changes = Changes()
         manifest.number, manifest.created = self._newest().number + 1, self.clock()
         manifest.version = f"v{manifest.number}"

@@ -13,6 +13,11 @@ from selid.log.topics import Topic
 _IDLE_SECONDS = 0.015
 
 
+def seat_of(database: Database, service: str) -> FileLock:
+    with explained(database.folder):
+        return FileLock(database.folder, f"group.{service}")
+
+
 class EmbeddedMember:
     """Every topic has one partition, so the member that holds the group's lock does all its work."""
 
@@ -32,8 +37,7 @@ class EmbeddedMember:
         self._exclusive = exclusive
         self._next: dict[Topic, int] = {}
         self.term = 0
-        with explained(database.folder):
-            self._seat = FileLock(database.folder, f"group.{service}")
+        self._seat = seat_of(database, service)
 
     def poll(self, max_records: int, timeout: float) -> list[Batch]:
         deadline = time.monotonic() + timeout

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from selid.log.embedded import tables
-from selid.log.embedded.consumers import EmbeddedMember, EmbeddedReader
+from selid.log.embedded.consumers import EmbeddedMember, EmbeddedReader, seat_of
 from selid.log.embedded.database import Database
 from selid.log.embedded.retention import Retention
 from selid.log.interface import Member, Output, Positions, Reader
@@ -34,6 +35,10 @@ class EmbeddedLog:
     def join(self, service: str, topics: Sequence[Topic], *, exclusive: bool) -> Member:
         self._database.require_writable()
         return EmbeddedMember(self._database, service, topics, self._write, exclusive=exclusive)
+
+    def is_running(self, service: str) -> bool:
+        with closing(seat_of(self._database, service)) as seat:
+            return not seat.acquire()
 
     def reader(self, topic: Topic) -> Reader:
         return EmbeddedReader(self._database, topic)

@@ -141,6 +141,13 @@ class Cluster:
 
         return self.ask("find where topics end", request) if latest else {}
 
+    def has_members(self, group: str) -> bool:
+        def request() -> bool:
+            answers = self.admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)
+            return bool(awaited(answers[group]).members)
+
+        return self.ask(f"describe the group {group}", request)
+
     def committed(self, consumer: Consumer, partitions: Iterable[Partition]) -> Positions:
         """The positions of the consumer's group, where it has any.
 

@@ -137,7 +137,7 @@ def _needed_changes(topic: Topic, settings: Mapping[str, str]) -> dict[str, str]
         changes["cleanup.policy"] = "delete"
     if topic is Topic.LABELS:
         changes |= expiring
-    least = _MESSAGE_BYTES if topic is Topic.SCORED else _BATCH_BYTES
+    least = _MESSAGE_BYTES if topic in (Topic.SCORED, Topic.LABEL_REQUESTS) else _BATCH_BYTES
     if int(settings.get("max.message.bytes", least)) < least:
         changes["max.message.bytes"] = str(MAX_RECORD_BYTES)
     return changes

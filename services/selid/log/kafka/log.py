@@ -41,6 +41,9 @@ class KafkaLog:
         self._require_writable()
         return KafkaMember(self._cluster, service, topics, exclusive=exclusive)
 
+    def is_running(self, service: str) -> bool:
+        return self._cluster.has_members(self._cluster.prefixed(service))
+
     def reader(self, topic: Topic) -> Reader:
         return KafkaReader(self._cluster, topic)
 
