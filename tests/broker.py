@@ -14,6 +14,16 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    ResourcePatternType,
+    ResourceType,
+)
+
 POM = Path(__file__).resolve().parents[1] / "deploy" / "kafka" / "pom.xml"
 JVM = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 START_SECONDS = 180
@@ -84,6 +94,17 @@ class Broker:
             "sasl.username": USER,
             "sasl.password": self.password,
         }
+
+    def grant(self, kind, prefix, *operations):
+        """Allows them to the user of `secure_address`, and returns once the broker knows it."""
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        target = (ResourceType[kind], prefix, ResourcePatternType.PREFIXED, f"User:{USER}", "*")
+        for operation in operations:
+            rule = (*target, AclOperation[operation], AclPermissionType.ALLOW)
+            (created,) = admin.create_acls([AclBinding(*rule)]).values()
+            created.result()
+            while not admin.describe_acls(AclBindingFilter(*rule)).result():
+                time.sleep(0.01)
 
     def start(self):
         """Returns once the broker serves requests. Data from an earlier run is kept."""

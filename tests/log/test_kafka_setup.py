@@ -4,15 +4,9 @@ from dataclasses import replace
 
 import pytest
 from confluent_kafka.admin import (
-    AclBinding,
-    AclBindingFilter,
-    AclOperation,
-    AclPermissionType,
     AdminClient,
     ConfigResource,
     NewTopic,
-    ResourcePatternType,
-    ResourceType,
 )
 
 from selid.errors import SelidError, UsageError
@@ -20,7 +14,7 @@ from selid.log.interface import Output
 from selid.log.kafka import KafkaLog
 from selid.log.options import KafkaOptions
 from selid.log.topics import Topic
-from tests.broker import USER, free_ports
+from tests.broker import free_ports
 from tests.log.support import copy, numbered, seated, take, until, values_in
 
 
@@ -36,13 +30,6 @@ def done(futures):
 def settings(admin, name):
     (entries,) = done(admin.describe_configs([ConfigResource("topic", name)]))
     return {key: entry.value for key, entry in entries.items()}
-
-
-def grant(admin, kind, name, *operations):
-    target = (ResourceType[kind], name, ResourcePatternType.PREFIXED, f"User:{USER}", "*")
-    rules = [(*target, AclOperation[operation], AclPermissionType.ALLOW) for operation in operations]
-    done(admin.create_acls([AclBinding(*rule) for rule in rules]))
-    until(lambda: all(admin.describe_acls(AclBindingFilter(*rule)).result() for rule in rules))
 
 
 def refusal(options, capfd, kind=SelidError):
@@ -93,11 +80,11 @@ def test_a_topic_that_would_lose_records_is_refused(options, admin, capfd, name,
     assert f"{options.prefix}.{name}" in message and fix in message
 
 
-def test_the_documented_acls_suffice_over_tls(options, broker, admin, capfd, keep):
+def test_the_documented_acls_suffice_over_tls(options, broker, capfd, keep):
     own = f"{options.prefix}."
     assert "ACLs" in refusal(secure(options, broker), capfd)
-    grant(admin, "TOPIC", own, "READ", "WRITE", "DESCRIBE_CONFIGS")
-    grant(admin, "TOPIC", options.alerts_topic, "READ")
+    broker.grant("TOPIC", own, "READ", "WRITE", "DESCRIBE_CONFIGS")
+    broker.grant("TOPIC", options.alerts_topic, "READ")
     message = refusal(secure(options, broker), capfd)
     assert f"{own}labels with partitions=1,cleanup.policy=delete,retention.ms=-1" in message
 
@@ -105,10 +92,10 @@ def test_the_documented_acls_suffice_over_tls(options, broker, admin, capfd, kee
     log = keep(KafkaLog(secure(options, broker, "PLAIN")))
     with pytest.raises(SelidError, match="ACLs"):
         seated(keep(log.join("worker", [Topic.ALERTS], exclusive=False)))
-    grant(admin, "GROUP", own, "READ")
+    broker.grant("GROUP", own, "READ")
     with pytest.raises(SelidError, match="ACLs"):
         log.append([numbered(Topic.LABELS, 1)])
-    grant(admin, "TRANSACTIONAL_ID", own, "WRITE")
+    broker.grant("TRANSACTIONAL_ID", own, "WRITE")
 
     log = keep(KafkaLog(secure(options, broker)))
     member = keep(log.join("selector", [Topic.ALERTS], exclusive=True))
