@@ -13,7 +13,7 @@ from selid.state.codec import Answer, decode_answer
 from selid.v1 import internal_pb2 as pb
 
 _WHOLE_BYTES = 32 << 20
-_NEWEST_KEPT, _CATEGORIES_KEPT = 12, 50
+_NEWEST_KEPT, _CATEGORIES_KEPT = 24, 50
 
 
 class Standing(msgspec.Struct, gc=False):
@@ -40,8 +40,10 @@ class Tally(msgspec.Struct, gc=False):
         self.true_positive += step * (verdict == TRUE_POSITIVE)
         self.false_positive += step * (verdict == FALSE_POSITIVE)
         self.benign_positive += step * (verdict == BENIGN_POSITIVE)
-        others = self.newest if step > 0 else [other for other in self.newest if other != key]
-        self.newest = (key, *others)[:_NEWEST_KEPT] if step > 0 else tuple(others)
+        if step > 0:
+            self.newest = (key, *self.newest[: _NEWEST_KEPT - 1])
+        else:
+            self.newest = tuple(other for other in self.newest if other != key)
 
 
 class Answers:

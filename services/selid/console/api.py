@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,6 +13,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from selid.alerts.verdicts.parser import VerdictError, parse_verdict
 from selid.alerts.verdicts.verdict import Outcome, Verdict
 from selid.clustering.ids import format_cluster, parse_cluster
+from selid.console.journal import Entry
 from selid.console.lookups import Lookups
 from selid.console.mirror import Mirror
 from selid.console.openapi import described
@@ -107,13 +109,8 @@ def make_api(mirror: Mirror, lookups: Lookups) -> APIRouter:
     def give_verdicts(request: Request) -> Response:
         """One verdict or a list, in any shape that the labels topic takes. All are kept, or none."""
         verdicts = _verdicts(request.state.body, mirror.settings.vocabulary)
-        pending, now = mirror.pending_verdicts(), time.time()
-        records = []
-        for verdict in verdicts:
-            # The latest date stands, so a correction may not be dated before what it corrects.
-            earlier = (pending.get(key) or mirror.answers.standing.get(key) for key in verdict.alert_ids)
-            dated = max([now, *(said.dated for said in earlier if said and said.dated)])
-            records.append(_signed(verdict, request.state.analyst, dated))
+        pending = mirror.pending_verdicts()
+        records = [_signed(each, request.state.analyst, _date(mirror, pending, each)) for each in verdicts]
         mirror.write(Topic.LABELS, records)
         return _json(Accepted(len(records)), HTTPStatus.ACCEPTED)
 
@@ -208,11 +205,21 @@ def _verdicts(body: bytes, vocabulary: str | None) -> list[Verdict]:
     return verdicts
 
 
-def _signed(verdict: Verdict, holder: str, dated: float) -> bytes:
+def _date(mirror: Mirror, pending: Mapping[str, Entry], verdict: Verdict) -> datetime | None:
+    """Now, unless that would lose to an earlier verdict. One with no date counts from when it is taken in."""
+    now = datetime.now(UTC)
+    for key in verdict.alert_ids:
+        earlier = pending.get(key) or mirror.answers.standing.get(key)
+        if earlier and (earlier.dated > now.timestamp() if earlier.dated else key in pending):
+            return None
+    return now
+
+
+def _signed(verdict: Verdict, holder: str, date: datetime | None) -> bytes:
     """A SOAR may speak for its analysts, but nobody may pass for another token's holder."""
     named = verdict.analyst
     analyst = holder if named in (None, holder) else f"{named!s:.{_MOST_ANALYST_CHARACTERS}} via {holder}"
-    timestamp = verdict.timestamp or datetime.fromtimestamp(dated, UTC)
+    timestamp = verdict.timestamp or date
     record = verdict.model_copy(update={"analyst": analyst, "timestamp": timestamp}).to_json()
     if len(record) > MAX_MESSAGE_BYTES:
         raise HTTPException(

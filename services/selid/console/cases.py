@@ -1,6 +1,8 @@
 """One alert with all that helps to judge it."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +12,14 @@ from selid.alerts.masking import mask
 from selid.console.answers import Tally
 from selid.console.clusters import Cluster
 from selid.console.mirror import Mirror
-from selid.console.payloads import Marked, masked
+from selid.console.payloads import Marked, masked, pieces
 from selid.learning.decisions import DECISIONS, REASON_WORDS
 from selid.learning.examples import MAX_PAYLOAD_BYTES, rule_key, rule_keys
 from selid.learning.triage import Triage
 from selid.state.clusters import PROTOTYPE_BYTES
 from selid.state.codec import Answer, decode_candidate
 
-_SIMILAR, _MEMBERS = 5, 25
+_SIMILAR, _MEMBERS = 4, 25
 
 
 class Guess(NamedTuple):
@@ -92,12 +94,20 @@ def case_of(
         cluster,
         None if blind else guess_of(triage, alert, cluster_id, now),
         tally,
-        list(mirror.answers.whole(others[:_SIMILAR]).values()),
+        _most_alike(alert, mirror.answers.whole(others).values()),
     )
 
 
+def _most_alike(alert: Alert, answers: Iterable[Answer]) -> list[Answer]:
+    """What nearly all of them hold, such as a browser's name, counts for little."""
+    own, theirs = pieces(alert.payload), [(answer, pieces(answer.alert.payload)) for answer in answers]
+    holders = Counter(piece for _, held in theirs for piece in held & own)
+    theirs.sort(key=lambda each: -sum(1 / holders[piece] ** 2 for piece in each[1] & own))
+    return [answer for answer, _ in theirs[:_SIMILAR]]
+
+
 def members_of(mirror: Mirror, cluster: Cluster, now: float) -> list[Member]:
-    """The newest that the pool holds. An alert under audit is left out, since this page shows decisions."""
+    """The newest in the pool, oddest first. One under audit is left out, as this page shows decisions."""
     pool, resolve, hidden = mirror.pool.copy(), mirror.clusters.resolve, mirror.open_audits(now)
     keys = [
         key for key, pooled in pool.items() if resolve(pooled.cluster) == cluster.id and key not in hidden
@@ -113,4 +123,4 @@ def members_of(mirror: Mirror, cluster: Cluster, now: float) -> list[Member]:
         said = pending.get(key) or mirror.answers.standing.get(key)
         unseen = len(alert.payload) - len(payload.payload)
         members.append(Member(key, alert, payload, unseen, said.verdict if said else None))
-    return members
+    return sorted(members, key=lambda member: -member.payload.differing)

@@ -29,7 +29,7 @@ class Cluster(msgspec.Struct, gc=False):
     last_seen: float = 0
     size: bytes = b""  # a ClusterSize, since one that is decoded takes a kilobyte
     prototype: bytes | None = None
-    searchable: bytes = b""
+    searchable: str = ""
 
     @property
     def by_day(self) -> dict[int, int]:
@@ -65,6 +65,11 @@ class Rule:
 
     def matches(self, query: str) -> bool:
         return query.lower() in f"{self.name}\n{self.detector}:{self.rule_id}".lower()
+
+
+def _searchable(payload: bytes) -> str:
+    """A byte for each character. Python searches such a string faster than it searches bytes."""
+    return unescaped(payload).lower().decode("latin-1")
 
 
 class Clusters:
@@ -115,10 +120,10 @@ class Clusters:
 
     def _describe(self, cluster: Cluster, value: bytes | None) -> None:
         if value is None:
-            cluster.prototype, cluster.searchable = None, b""
+            cluster.prototype, cluster.searchable = None, ""
             return
         text = pb.ClusterText.FromString(value)
-        cluster.prototype, cluster.searchable = text.payload, unescaped(text.payload).lower()
+        cluster.prototype, cluster.searchable = text.payload, _searchable(text.payload)
         rule = self._rule(rule_key(text.detector, text.rule_id))
         rule.detector, rule.rule_id, rule.name = text.detector, text.rule_id, text.rule_name or rule.name
 
@@ -140,7 +145,7 @@ class Clusters:
     def search(self, rule: Rule | None, query: str, order: Order) -> Iterator[Cluster]:
         """The clusters whose rule or prototype holds the query, highest first."""
         found = list((rule.clusters if rule else self._all).values())
-        needle = unescaped(query.encode()).lower()
+        needle = _searchable(query.encode())
         named = {rule.key for rule in list(self.rules.values()) if query and rule.matches(query)}
         if query:
             found = [cluster for cluster in found if cluster.rule in named or needle in cluster.searchable]
@@ -149,8 +154,8 @@ class Clusters:
             if cluster.size and (not query or cluster.rule in named or self._shows(cluster, needle)):
                 yield cluster
 
-    def _shows(self, cluster: Cluster, needle: bytes) -> bool:
+    def _shows(self, cluster: Cluster, needle: str) -> bool:
         """A search must not confirm a guess at a secret. Masking is slow, so only hits are masked."""
         if self._mask_secrets:
-            cluster.searchable = unescaped(mask(cluster.prototype or b"")).lower()
+            cluster.searchable = _searchable(mask(cluster.prototype or b""))
         return needle in cluster.searchable

@@ -1,5 +1,6 @@
 """The newest verdicts as they were written, corrections and all."""
 
+import time
 from collections import deque
 from itertools import takewhile
 
@@ -24,6 +25,7 @@ class Entry(msgspec.Struct, gc=False):
     note: str | None
     dated: float | None
     imported: bool
+    seen: float  # when this process read it
 
 
 class Journal:
@@ -55,6 +57,7 @@ class Journal:
                 note,
                 verdict.timestamp.timestamp() if verdict.timestamp else None,
                 bool(carried),
+                time.time(),
             )
         )
 

@@ -15,11 +15,10 @@ from selid.console.answers import Answers
 from selid.console.clusters import Clusters
 from selid.console.journal import WITHDRAWN, Entry, Journal
 from selid.console.tail import Apply, Tail
-from selid.log.interface import Log
+from selid.log.interface import Log, Output
 from selid.log.topics import Topic
 from selid.settings import Settings
-from selid.state.codec import Candidate, candidate_of, decode_candidate
-from selid.state.controls import append_all
+from selid.state.codec import Candidate, answer_message, candidate_of, decode_candidate
 from selid.state.ledger import OPEN, Ledger
 from selid.state.published import Published
 from selid.state.status import ModelStatus, Status, models_of, status_of
@@ -71,8 +70,8 @@ class Mirror:
         self.manifests = list(self.published.manifests.values())
 
     def write(self, topic: Topic, values: Sequence[bytes]) -> None:
-        """Returns once pages show it."""
-        append_all(self.log, topic, values)
+        """All or nothing. Returns once pages show it."""
+        self.log.append([Output(topic, [None] * len(values), values)])
         self._tails[topic].advance(to_end=True)
 
     def close(self) -> None:
@@ -86,7 +85,7 @@ class Mirror:
             self.pool[key] = Pooled(candidate.cluster, candidate.seen, value)
 
     def _apply_control(self, offset: int, _: str, value: bytes | None) -> None:
-        if offset >= _taken(self._arriving, Topic.CONTROLS):
+        if offset >= _taken(self.ledger, Topic.CONTROLS):
             with suppress(DecodeError):  # the selector reports it
                 control = pb.Control.FromString(value or b"")
                 if control.WhichOneof("action") in ("ban", "lift", "pin"):
@@ -119,9 +118,8 @@ class Mirror:
             return decode_candidate(pooled.encoded)
         if not ((answer := self.answers.whole([key]).get(key)) and answer.matched):
             return None
-        candidate = candidate_of(request.candidate if request else pb.Candidate(alert_id=key))
-        candidate.alert, candidate.cluster = answer.whole_alert(), answer.cluster
-        return candidate
+        alert, origin = answer_message(answer).alert, request and request.candidate.origin
+        return candidate_of(pb.Candidate(alert_id=key, alert=alert, origin=origin, cluster=answer.cluster))
 
     def open_audits(self, now: float) -> set[str]:
         return {

@@ -27,7 +27,7 @@ from selid.service import logger
 from selid.state.catalog import SERVING, rollback_target
 
 _ROWS, _RULES, _UP_NEXT = 40, 100, 50
-_TRAFFIC_HOURS = 48
+_TRAFFIC_HOURS = 24
 
 Text = Annotated[str, Query(max_length=200)]
 PageNumber = Annotated[int, Query(ge=0, le=100_000)]

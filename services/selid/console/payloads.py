@@ -17,7 +17,7 @@ HEX_BYTES = 4096
 _DIFFERS, _DRIVES = 1, 2
 _MARKS = ("", "differs", "drives", "differs drives")
 _MOST_DRIVERS, _LEAST_CONTRAST = 8, 0.1
-_GIST_CHARACTERS, _GIST_BYTES, _CONTEXT_CHARACTERS = 200, 4096, 18
+_GIST_CHARACTERS, _GIST_BYTES, _CONTEXT_CHARACTERS = 200, 4096, 30
 
 # No mark may split an escape or a character of several bytes.
 _TOKEN = re.compile(rb"(?:[\w\x80-\xff]|%[89a-fA-F][\da-fA-F])++|%[\da-fA-F]{2}|\r\n|\*++|.", re.DOTALL)
@@ -69,6 +69,11 @@ def gist(payload: bytes, mask_secrets: bool) -> str:
     return " ".join(text.split())[:_GIST_CHARACTERS]
 
 
+def pieces(payload: bytes) -> set[tuple[bytes, bytes]]:
+    """Payloads that share many of these look alike."""
+    return set(pairwise(_TOKEN.findall(payload, 0, PROTOTYPE_BYTES)))
+
+
 class Marked:
     """Masking keeps offsets, so `drivers` may come from the unmasked payload."""
 
@@ -80,8 +85,8 @@ class Marked:
             self._flags[start:end] = [_DIFFERS] * (end - start)
         for start, end in _strongest(drivers):
             self._flags[start:end] = [flag | _DRIVES for flag in self._flags[start:end]]
-        self.differs = any(flag & _DIFFERS for flag in set(self._flags))
-        self.drives = any(flag & _DRIVES for flag in set(self._flags))
+        both = self._flags.count(_DIFFERS | _DRIVES)
+        self.differing, self.driving = self._flags.count(_DIFFERS) + both, self._flags.count(_DRIVES) + both
 
     def _runs(self, data: bytes, show: Callable[[bytes], str], start: int, end: int) -> list[Run]:
         return [
@@ -106,10 +111,10 @@ class Marked:
         """Every difference, with only a little of what lies between."""
         runs, edge = self.decoded(), _CONTEXT_CHARACTERS
         for place, (text, marks) in enumerate(runs):
-            head = edge if place else 4 * edge
-            tail = edge if place < len(runs) - 1 else 2 * edge
-            if not marks and len(text) > head + tail + 3:
-                runs[place] = Run(f"{text[:head]} … {text[-tail:]}")
+            if not marks and len(text) > 4 * edge:
+                head = text[: edge if place else 3 * edge].partition("\n")[0]
+                tail = text[-edge:].rpartition("\n")[2]
+                runs[place] = Run(f"{head} … {tail}")
         return runs
 
 

@@ -64,7 +64,7 @@ def last_answer(mirror: Mirror, analyst: str, now: float) -> Entry | None:
     for entry in mirror.journal.newest_first():
         key = entry.keys[0]
         if entry.analyst == analyst:
-            if (entry.dated or 0) < now - _UNDO_SECONDS:
+            if entry.dated and entry.dated < now - _UNDO_SECONDS:
                 return None
             request = mirror.ledger.requests.get(key)
             alone = entry.count == 1 and key not in spoken
@@ -87,7 +87,7 @@ def is_training(mirror: Mirror, now: float) -> bool:
 def pause_of(mirror: Mirror, now: float) -> Pause:
     ledger, budget = mirror.ledger, mirror.settings.daily_budget
     pending = mirror.pending_verdicts().values()
-    if any(entry.dated and not entry.imported and entry.dated < now - _SELECTOR_SECONDS for entry in pending):
+    if any(entry.seen < now - _SELECTOR_SECONDS for entry in pending):
         return Pause("no_selector")
     if not ledger.summary.counts.alerts:
         return Pause("no_alerts")

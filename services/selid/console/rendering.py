@@ -83,7 +83,7 @@ _templates.filters |= {
     "number": "{:,}".format,
     "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     "percent": _percent,
-    "short": lambda count: f"{count / 1000:,g}k" if count >= 10_000 else f"{count:,}",
+    "short": lambda count: f"{count / 1000:,g}k" if count >= 1000 else f"{count:,}",
     "relative": _relative,
     "utc": _utc,
     "cluster_id": format_cluster,

@@ -1,0 +1,187 @@
+import base64
+import html
+import json
+import logging
+import re
+
+import pytest
+
+from selid.alerts.alert import alert_id
+from selid.console import answers, journal
+from selid.simulation.traffic import generate
+from tests.console.support import running, shown
+
+SECRET = "s3cr3tvalue0123456789"
+
+
+def text_of(page):
+    return html.unescape(re.sub("<[^>]+>", "", page))
+
+
+def native(text, **more):
+    return json.dumps({"rule_id": "7", "payload": base64.b64encode(text.encode()).decode(), **more}).encode()
+
+
+def test_a_skip_is_one_analysts_and_writes_nothing(fresh):
+    first, second, third, *_ = fresh.open_ids()
+    assert shown(fresh.page("/")) == first
+    fresh.day.post(f"/skips/{first}")
+    assert shown(fresh.page("/")) == second
+    assert shown(fresh.night.get("/").text) == first
+    fresh.night.post(f"/skips/{first}")
+    assert shown(fresh.night.get("/").text) == third  # a colleague has the second open
+    assert not fresh.labels()
+
+
+def test_undo_is_offered_for_ones_own_verdicts_newest_first(fresh):
+    def undoable(client):
+        return re.findall(r"Withdraw your verdict on (\w+)", client.get("/").text)
+
+    first, second, *_ = fresh.open_ids()
+    fresh.say(first, "false_positive")
+    fresh.say(second, "true_positive")
+    assert (undoable(fresh.day), undoable(fresh.night)) == ([second], [])
+    fresh.say(second, "withdrawn")
+    assert undoable(fresh.day) == [first]
+    fresh.night.post("/api/v1/verdicts", json={"alert_id": first, "verdict": "true_positive"})
+    assert (undoable(fresh.day), undoable(fresh.night)) == ([], [first])
+
+
+def test_an_empty_queue_says_why(desk):
+    with running(desk, daily_budget=2) as console:
+        assert "No alerts yet" in console.page("/")
+        desk.take_in(alert.record for alert in generate(50, 0))
+        desk.select(2)
+        console.settle()
+        for key in console.open_ids():
+            console.say(key, "false_positive")
+        assert re.search(r"budget is spent.*due in (24 h|1 d)", text_of(console.page("/")), re.DOTALL)
+        console.say("x", "false_positive", timestamp="2020-01-01T00:00:00Z")
+        assert "Waiting for the selector" not in console.page("/")  # an old date is no sign of delay
+
+
+def test_an_empty_queue_waits_for_the_model(trained):
+    trained.day.post("/api/v1/verdicts", json={"alert_ids": trained.open_ids(), "verdict": "false_positive"})
+    trained.settle()
+    assert "Learning from your verdicts" in trained.page("/")
+
+
+def test_an_audit_gives_nothing_away(trained):
+    requests = trained.requests()
+    audit = next(request for request in requests if request["reason"] == "audit")
+    other = next(request for request in requests if request["reason"] != "audit")
+    key = audit["alert_id"]
+    assert "likely an attack" in trained.page(f"/?alert={other['alert_id']}")
+    page = trained.page(f"/?alert={key}")
+    assert shown(page) == key
+    for giveaway in ("likely an attack", "drives", "clos", "Clos", "threshold", audit["cluster_id"]):
+        assert giveaway not in page
+    assert trained.day.get(f"/alerts/{key}").headers["location"] == f"/?alert={key}"
+    assert trained.day.get(f"/api/v1/alerts/{key}").status_code == 409
+    assert key not in trained.page(f"/clusters/{audit['cluster_id']}")
+
+    trained.say(key, "true_positive")
+    trained.settle()
+    assert "likely an attack" in trained.page(f"/alerts/{key}")
+    assert "1 in 1 spot check;" in trained.page("/overview")
+
+
+def test_the_bytes_that_drove_a_score_are_marked(trained):
+    attack = native("GET /search?q=%27+UNION+SELECT+name%2C+pass+FROM+users+%23&page=2 HTTP/1.1\r\n\r\n")
+    trained.desk.take_in([attack])
+    decoded = re.search(
+        r'data-view="decoded".*?</pre>', trained.page(f"/alerts/{alert_id(attack)}"), re.DOTALL
+    )
+    driving = text_of("".join(re.findall(r'drives">(.*?)</mark>', decoded[0])))
+    assert driving == "q=' UNION SELECT name, pass FROM users #"
+
+
+def test_secrets_are_masked_in_every_view_until_revealed(desk, caplog):
+    request = "GET /a?id={} HTTP/1.1\r\nHost: shop.example\r\nCookie: session=" + SECRET + "\r\n\r\n"
+    records = [native(request.format(number)) for number in range(3)]
+    records += [native(f"login password={SECRET}"), native("flow", attributes={"token": SECRET})]
+    desk.take_in(records)
+    desk.select(5)
+    keys = [alert_id(record) for record in records]
+    with running(desk) as console:
+        clusters = {request["cluster_id"] for request in console.requests()}
+        paths = [f"/?alert={key}" for key in keys] + [f"/alerts/{key}" for key in keys]
+        paths += ["/api/v1/requests", "/clusters", "/history", *(f"/clusters/{key}" for key in clusters)]
+        pages = [console.page(path) for path in paths]
+        console.say(keys[3], "false_positive")
+        console.settle()
+        for page in [*pages, *map(console.page, paths)]:
+            assert "cr3tval" not in text_of(page)
+            assert b"3tv".hex(" ") not in text_of(page) and b"alue0".hex(" ") not in text_of(page)
+        assert "No cluster matches" in console.page(f"/clusters?q={SECRET[:8]}")
+        assert "No cluster matches" not in console.page("/clusters?q=PASSWORD")
+        with caplog.at_level(logging.INFO, "selid"):
+            assert SECRET in text_of(console.page(f"/alerts/{keys[0]}?reveal=1"))
+        assert f"day saw the secrets of {keys[0]}" in caplog.text and SECRET not in caplog.text
+        assert SECRET not in text_of(console.page(f"/?alert={keys[3]}&reveal=1"))  # it shows another alert
+    with running(desk, mask_secrets=False) as console:
+        assert SECRET in console.page("/clusters")
+
+
+def test_clusters_add_up_and_can_be_searched(trained):
+    rules = trained.console.mirror.clusters.noisiest_rules()
+    counts = trained.desk.ledger().summary.counts
+    assert (
+        sum(rule.alerts for rule in rules)
+        == sum(sum(rule.by_day.values()) for rule in rules)
+        == counts.alerts
+    )
+    assert sum(rule.closed for rule in rules) == counts.closed
+    sizes = [int(size) for size in re.findall(r'"right"><b>(\d+)</b>', trained.page("/clusters"))]
+    assert len(sizes) == 40 and sizes == sorted(sizes, reverse=True)
+    for query in ("Union Jack", "shell syntax"):
+        rows = re.findall(r'<td class="wide">.*?</td>', trained.page(f"/clusters?q={query}"), re.DOTALL)
+        assert rows and all(query.lower() in row.lower() for row in rows)
+    key = trained.open_ids()[0]
+    assert trained.day.get(f'/clusters?q= "{key.upper()}",').headers["location"] == f"/alerts/{key}"
+
+
+def test_the_overview_states_its_evidence(trained):
+    overview = " ".join(text_of(trained.page("/overview")).split())
+    assert "Alerts in1,200" in overview and "Labels spent250" in overview
+    assert "Unproven None in 0 spot checks; 59 more" in overview
+    attacks = sum(alert.attack for alert in generate(1200, 0)[:250])
+    assert f"from {attacks} attacks, aiming to miss at most 20%" in overview
+    with running(trained.desk, max_miss_rate=0.01) as strict:
+        assert f"needs {99 - attacks} more labelled attacks" in strict.page("/overview")
+
+
+def test_history_shows_corrections(fresh):
+    first, second, *_ = fresh.open_ids()
+    fresh.say(first, "false_positive")
+    fresh.say(second, "false_positive", note="a customer's search")
+    fresh.night.post("/api/v1/verdicts", json={"alert_id": first, "verdict": "true_positive"})
+    fresh.settle()
+    corrections = fresh.page("/history?corrections=1")
+    assert "after false positive by day" in corrections and second not in corrections
+    assert first not in fresh.page("/history?q=CUSTOMER") and second in fresh.page("/history?q=CUSTOMER")
+    rules = fresh.console.mirror.clusters.rules
+    tallies = [fresh.console.mirror.answers.tally(rule) for rule in rules]
+    assert sum(each.true_positive for each in tallies) == sum(each.false_positive for each in tallies) == 1
+
+
+def test_imported_history_is_not_held_in_memory(desk, monkeypatch):
+    monkeypatch.setattr(answers, "_WHOLE_BYTES", 200)
+    monkeypatch.setattr(journal, "KEPT", 10)
+    desk.label(b'{"verdict": "false_positive", "alert": %b}' % native(f"entry {n};") for n in range(100))
+    with running(desk) as console:
+        assert len(console.console.mirror.answers._whole) < 5
+        assert re.findall(r"entry (\d+);", console.page("/history")) == [str(n) for n in range(99, 89, -1)]
+        assert "entry 0;" in text_of(console.page(f"/alerts/{alert_id(native('entry 0;'))}"))
+
+
+@pytest.mark.parametrize("stamp", ["0002-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"])
+def test_odd_dates_and_addresses_break_no_page(fresh, stamp):
+    key = fresh.open_ids()[0]
+    fresh.day.post("/api/v1/verdicts", json={"alert_id": key, "verdict": "true_positive", "timestamp": stamp})
+    fresh.settle()
+    for path in ("/", "/history", f"/alerts/{key}", "/history?page=99", "/clusters?page=99&q=%00%ff"):
+        fresh.page(path)
+    for path in ("/alerts/x", "/clusters/x", "/clusters?rule=1", "/clusters?order=x", "/history?page=-1"):
+        response = fresh.day.get(path)
+        assert response.status_code in (404, 422) and "Back to the queue" in response.text
