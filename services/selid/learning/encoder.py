@@ -52,7 +52,9 @@ class Encoder:
             self._keys[places[new]], self._vectors[places[new]] = fields.keys[new], vectors[new]
         return vectors
 
-    def of_payloads(self, fields: Fields) -> Floats:
-        pooled = np.empty((len(fields.bounds) - 1, self._width), np.float32)
-        _max_pool(self.of_fields(fields), fields.members, fields.bounds, pooled, np.arange(len(pooled)))
-        return pooled
+
+def pool_fields(fields: Fields, vectors: Floats) -> Floats:
+    """Each payload's maximum over the vectors of its fields."""
+    pooled = np.empty((len(fields.bounds) - 1, vectors.shape[1]), np.float32)
+    _max_pool(vectors, fields.members, fields.bounds, pooled, np.arange(len(pooled)))
+    return pooled

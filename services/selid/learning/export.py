@@ -31,7 +31,7 @@ encoder (int32[P, {SPAN}] tokens, float[P, {SPAN}, {BYTE_FEATURES}] byte_rarity,
 }}"""
 
 _HEAD = f"""
-head (float[N, {_WIDTH}] pooled, int64[N] rules) => (float[N] score, float[{FOLDS}, N] fold_scores, float[N, C] names) {{
+head (float[N, {_WIDTH}] pooled, int64[N] rules) => (float[N] score, float[{FOLDS}, N] fold_scores) {{
     split = Reshape(pooled, fold_shape)
     features = Transpose<perm = [1, 0, 2]>(split)
     hidden_bias = Gather<axis = 1>(hidden_by_rule, rules)
@@ -46,8 +46,6 @@ head (float[N, {_WIDTH}] pooled, int64[N] rules) => (float[N] score, float[{FOLD
     fold_scores = Sigmoid(logits)
     mean = ReduceMean<keepdims = 0>(logits, first_axis)
     score = Sigmoid(mean)
-    name_logits = Gemm(pooled, naming, naming_bias)
-    names = Softmax(name_logits)
 }}"""
 
 
@@ -85,8 +83,6 @@ def export_head(network: Network) -> bytes:
         hidden_by_rule=_array(by_rule[..., :HIDDEN] + network.hidden_bias),
         output=np.concatenate([_array(network.output), _array(network.direct)], 1),
         output_by_rule=_array(by_rule[..., HIDDEN:] + network.output_bias),
-        naming=_array(network.naming.flatten(0, 1) / FOLDS),
-        naming_bias=_array(network.naming_bias.mean(0)),
         fold_shape=np.array([-1, FOLDS, FILTERS]),
         first_axis=np.array([0]),
         last_axis=np.array([2]),

@@ -118,11 +118,9 @@ def _lacking(fields: Fields, shapes: Shapes, rules: Keys, shown: Keys, exact: Ke
     return rows[:count], keys[:count]
 
 
-def grams_of_rows(fields: Fields, shapes: Shapes, rows: Indices) -> tuple[Keys, Indices]:
-    """Every gram of the payloads `rows`, and for each its place in `rows`."""
-    members, row_of = elements(fields.bounds, rows)
-    grams, member_of = elements(shapes.bounds, fields.members[members])
-    return shapes.grams[grams], row_of[member_of]
+def grams_of_rows(fields: Fields, shapes: Shapes, rows: Indices) -> Keys:
+    members = np.unique(fields.members[elements(fields.bounds, rows)[0]])
+    return shapes.grams[elements(shapes.bounds, members)[0]]
 
 
 class Novelty(NamedTuple):

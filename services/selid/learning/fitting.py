@@ -30,8 +30,7 @@ class Lessons(NamedTuple):
     fields: Fields
     pieces: Pieces
     rules: Indices  # row of the network's rule table
-    attack: NDArray[np.bool_]
-    categories: Indices  # -1 for none
+    kinds: Indices  # 0 for false positives, and a number for each category of attack
     weights: Floats
     folds: Indices
 
@@ -80,44 +79,33 @@ class _Pooler:
 
 def _draw_odds(lessons: Lessons) -> NDArray[np.float64]:
     """Weights, with a scarce class or category drawn more often than its share."""
-    kinds = np.where(lessons.attack, lessons.categories + 2, 0)
-    totals = np.bincount(kinds, lessons.weights)
-    lift = np.sqrt(np.maximum(1, totals.sum() / 8 / totals[kinds]))
+    totals = np.bincount(lessons.kinds, lessons.weights)
+    lift = np.sqrt(np.maximum(1, totals.sum() / 8 / totals[lessons.kinds]))
     odds: NDArray[np.float64] = lessons.weights * lift
     return odds / np.sum(odds)
 
 
-def fit_network(lessons: Lessons, rules: int, categories: int, seed: int) -> Network:
+def fit_network(lessons: Lessons, rules: int, seed: int) -> Network:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    network = Network(rules, categories).to(device)
+    network = Network(rules).to(device)
     pool = _Pooler(lessons, device)
     steps = int(np.clip(lessons.weights.sum() / 4, _FEWEST_STEPS, _MOST_STEPS))
     optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, _LEARNING_RATE, total_steps=steps, pct_start=0.1, cycle_momentum=False
     )
-    rule_of, attack, named, taught = (
+    rule_of, attack, taught = (
         torch.from_numpy(array).to(device)
-        for array in (
-            lessons.rules,
-            lessons.attack,
-            lessons.categories,
-            lessons.folds != np.arange(FOLDS)[:, None],
-        )
+        for array in (lessons.rules, lessons.kinds > 0, lessons.folds != np.arange(FOLDS)[:, None])
     )
     for rows in rng.choice(len(lessons.rules), (steps, _BATCH), p=_draw_odds(lessons)):
         pooled = functional.dropout(pool(network, rows), _DROPOUT)
         known_rule = torch.rand(_BATCH, device=device) > _RULE_DROPOUT
-        logits, names = network.head(pooled, rule_of[rows] * known_rule)
+        logits = network.head(pooled, rule_of[rows] * known_rule)
         agreement = torch.sigmoid(torch.where(attack[rows], logits, -logits))
         loss = -torch.log(_SLIPS + (1 - 2 * _SLIPS) * agreement)
-        if categories > 1:
-            wanted = named[rows].expand(FOLDS, -1)
-            loss = loss + functional.cross_entropy(
-                names.transpose(1, 2), wanted, ignore_index=-1, reduction="none"
-            )
         optimizer.zero_grad()
         (loss * taught[:, rows]).mean().backward()
         optimizer.step()

@@ -17,7 +17,7 @@ RARITY_GAIN = 2.0
 
 
 class Network(nn.Module):
-    def __init__(self, rules: int, categories: int) -> None:
+    def __init__(self, rules: int) -> None:
         super().__init__()
         self.byte_table = nn.Parameter(0.3 * torch.randn(PAD + 1, EMBEDDING))
         self.convolution = nn.Linear(WINDOW * (EMBEDDING + BYTE_FEATURES), FOLDS * FILTERS)
@@ -31,8 +31,6 @@ class Network(nn.Module):
         # Starts as "anything that stands out is suspect", which few verdicts need only adjust.
         self.direct = nn.Parameter(torch.full((FOLDS, FILTERS, 1), 0.1))
         self.output_bias = nn.Parameter(torch.full((FOLDS, 1, 1), -2.0))
-        self.naming = nn.Parameter(torch.zeros(FOLDS, FILTERS, max(categories, 1)))
-        self.naming_bias = nn.Parameter(torch.zeros(FOLDS, 1, max(categories, 1)))
 
     def encode(self, tokens: Tensor, byte_rarity: Tensor, field_rarity: Tensor) -> Tensor:
         """One vector for each piece of a field. A payload's vector is the maximum over its pieces."""
@@ -42,10 +40,12 @@ class Network(nn.Module):
         strongest = self.convolution(windows).max(1).values
         return torch.relu(strongest + self.field_weights(RARITY_GAIN * field_rarity))
 
-    def head(self, pooled: Tensor, rules: Tensor) -> tuple[Tensor, Tensor]:
-        """Each fold's attack logit (folds, alerts) and category logits (folds, alerts, categories)."""
+    def head(self, pooled: Tensor, rules: Tensor) -> Tensor:
+        """Each fold's attack logit, as (folds, alerts)."""
         features = pooled.view(len(pooled), FOLDS, FILTERS).transpose(0, 1)
         by_rule = self.rule_table(rules).view(len(pooled), FOLDS, HIDDEN + 1).transpose(0, 1)
         hidden = torch.relu(features @ self.hidden + self.hidden_bias + by_rule[..., :HIDDEN])
-        logits = hidden @ self.output + features @ self.direct + self.output_bias + by_rule[..., HIDDEN:]
-        return logits[..., 0], features @ self.naming + self.naming_bias
+        logits: Tensor = (
+            hidden @ self.output + features @ self.direct + self.output_bias + by_rule[..., HIDDEN:]
+        )
+        return logits.squeeze(2)

@@ -23,7 +23,7 @@ BYTE_FEATURES = 4
 FIELD_FEATURES = 12
 
 SPAN = PIECE + WINDOW - 1
-_MARGIN = WINDOW // 2
+MARGIN = WINDOW // 2
 _MASK = np.uint64(TABLE_SIZE - 1)
 _STEPS = 12.0  # a count is stored as one byte: this many steps per factor of e
 _VIEWS = 3  # a value is counted as it is, by its shape and by its length
@@ -146,7 +146,7 @@ def _pieces(
             )
             whole[3 + 3 * view], whole[4 + 3 * view], whole[5 + 3 * view] = rare, steady, rare * steady
         for piece in range(bounds[place], bounds[place + 1]):
-            origin = (piece - bounds[place]) * PIECE - _MARGIN
+            origin = (piece - bounds[place]) * PIECE - MARGIN
             for feature in range(FIELD_FEATURES):
                 field_rarity[piece, feature] = whole[feature]
             for at in range(max(0, origin), min(length, origin + SPAN)):

@@ -45,6 +45,7 @@ class Pool(NamedTuple):
     severities: Indices
     scores: Scores
     oddness: NDArray[np.float64]
+    naming: bool  # the SOC gives categories to attacks with payloads
     needs: tuple[Indices, Keys]  # rows that might close, each with something that verdicts have yet to show
     repeat_needs: Keys  # those among the needs that take several verdicts
 
@@ -71,14 +72,17 @@ class Round:
         self._fresh = pool.askable & ~pool.covered
         self._by_cluster, self._by_rule = Counter(asked.by_cluster), Counter(asked.by_rule)
         self._picks: list[Pick] = []
+        self._unnamed = np.equal(pool.scores.category, np.array(None)) & ~np.isnan(pool.scores.score)
 
     def choose(self, *, fill: bool) -> list[Pick]:
         """With `fill`, spend the budget even on alerts that would teach little."""
         urgent = max(1, int(_URGENT_SHARE * self._budget))
         self._draw(self._floods(), urgent)
-        text = self._pool.scores.signature != 0
-        self._draw(self._novel(~text, 0), math.ceil(_NOVEL_SHARE * self._budget))
-        self._draw(self._novel(text, 3), urgent)
+        scores = self._pool.scores
+        text = scores.signature != 0
+        strange = text & (scores.novel | (self._pool.naming & self._unnamed & (scores.score >= 0.5)))
+        self._draw(self._novel(scores.novel & ~text, 0), math.ceil(_NOVEL_SHARE * self._budget))
+        self._draw(self._novel(strange, 3), urgent)
         queues = {
             "uncertain": self._uncertain(),
             "unfamiliar": chain(self._unfamiliar_attributes(), self._unfamiliar()),
@@ -86,7 +90,7 @@ class Round:
             "new_rule": self._new_rules(),
             "audit": self._audits(),
             "odd": self._odd(),
-            "novel": self._novel(text, 0),
+            "novel": self._novel(strange, 0),
         }
         turns = _TURNS_WITHOUT_MODEL if np.isnan(self._pool.scores.score).all() else _TURNS
         turn = self._asked.requests
@@ -144,10 +148,13 @@ class Round:
             yield Pick(row, self._cluster_pick(row, self._by_cluster[int(pool.clusters[row])]).reason, why)
 
     def _novel(self, among: Mask, fewest: int) -> Iterator[Pick]:
-        for row, size in self._centres(self._pool.scores.novel & among):
+        for row, size in self._centres(among):
             if size >= fewest:
                 like_it = f"{size - 1:,} more like it wait" if size > 1 else "Nothing else is like it"
-                yield Pick(row, "novel", f"It fits neither benign traffic nor a known attack. {like_it}.")
+                if self._pool.scores.novel[row]:
+                    yield Pick(row, "novel", f"It fits neither benign traffic nor a known attack. {like_it}.")
+                else:
+                    yield Pick(row, "unfamiliar", f"It looks like an attack of no named kind. {like_it}.")
 
     def _uncertain(self) -> Iterator[Pick]:
         pool = self._pool
@@ -178,8 +185,7 @@ class Round:
     def _unfamiliar_attributes(self) -> Iterator[Pick]:
         """Between the familiar and the novel lie attacks that pass for a known kind, or for none."""
         scores = self._pool.scores
-        unnamed = np.equal(scores.category, np.array(None)) & ~np.isnan(scores.score)
-        between = (scores.signature == 0) & unnamed & ~scores.familiar & ~scores.novel
+        between = (scores.signature == 0) & self._unnamed & ~scores.familiar & ~scores.novel
         for row, size in self._centres(between):
             yield Pick(row, "unfamiliar", f"No verdict is on anything like it, and {size - 1:,} more are.")
 

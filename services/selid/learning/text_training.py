@@ -10,22 +10,24 @@ from numpy.typing import NDArray
 
 from selid.alerts.alert import Alert
 from selid.errors import SelidError
+from selid.learning.encoder import pool_fields
 from selid.learning.examples import MAX_PAYLOAD_BYTES, Example, rule_keys, weights
 from selid.learning.export import export_encoder, export_head
 from selid.learning.familiarity import Familiarity, grams_of_rows, shapes_of
 from selid.learning.fields import fields_of, signatures
 from selid.learning.fitting import Lessons, fit_network
 from selid.learning.hashing import Keys
+from selid.learning.naming import Names
 from selid.learning.network import FOLDS, Network
 from selid.learning.ragged import Indices, elements
 from selid.learning.rarity import Floats, Rarity
-from selid.learning.text_model import TextModel
+from selid.learning.text_model import Classifier
 
 _MOST_PER_VERDICT = 50
 _MOST_EXAMPLE_BYTES = 48 << 20
 _MOST_TEXT_BYTES = 6 << 20  # of distinct fields; the network's input takes 40 bytes for each
 _MOST_STREAM_BYTES = 2 << 20  # of distinct fields; more would crowd the table of counts
-_MOST_CATEGORIES = 64
+_FEWEST_COUNTED = 2000
 # A false-positive verdict that the other verdicts contradict this strongly vouches for nothing.
 _DOUBTED = 0.9
 
@@ -79,64 +81,68 @@ def _check_export(network: Network, lessons: Lessons, exported: Floats) -> None:
         with torch.no_grad():
             encoded = network.encode(*(torch.from_numpy(array[chosen]) for array in pieces[:3]))
             pooled = torch.nn.functional.pad(encoded, (0, 0, 0, 1)).amax(0, keepdim=True)
-            logits, _ = network.head(pooled, torch.from_numpy(lessons.rules[row : row + 1]))
+            logits = network.head(pooled, torch.from_numpy(lessons.rules[row : row + 1]))
         if not abs(float(logits.mean().sigmoid()) - exported[row]) < 1e-3:
             raise SelidError(
                 "the exported model does not score as the trained one does; it was not published"
             )
 
 
+def _seconded(groups: Keys, false_weights: Floats) -> NDArray[np.bool_]:
+    """Whether another verdict also called a twin of this alert false."""
+    _, group = np.unique(groups, return_inverse=True)
+    return np.bincount(group, false_weights)[group] > 1.5
+
+
 def fit_text(
-    examples: Sequence[Example], names: Sequence[str | None], stream: Sequence[Alert], seed: int
+    examples: Sequence[Example], categories: Sequence[str | None], stream: Sequence[Alert], seed: int
 ) -> tuple[dict[str, bytes], Floats, NDArray[np.bool_]]:
     """The model's files, and for each example its out-of-fold score and whether it is familiar."""
     alerts = [example.alert for example in examples]
     fields, rules = fields_of(alerts), rule_keys(alerts)
-    attack = np.array([example.attack for example in examples])
-    counted = [*stream, *alerts[: max(0, 2000 - len(stream))]]  # history alone can stand in for a stream
+    attack, groups = np.array([example.attack for example in examples]), signatures(fields, rules)
+    counted = [*stream, *alerts[: max(0, _FEWEST_COUNTED - len(stream))]]  # history can stand in for a stream
     rarity = Rarity.of(fields_of(counted[: _fitting_prefix(counted, _MOST_STREAM_BYTES)]))
 
-    named = Counter(filter(None, names))
-    categories = {name: index for index, (name, _) in enumerate(named.most_common(_MOST_CATEGORIES))}
     known_rules = np.unique(rules)
     lessons = Lessons(
         fields,
         rarity.pieces(fields, np.arange(len(fields.keys))),
         np.searchsorted(known_rules, rules) + 1,
-        attack,
-        np.array([categories.get(name or "", -1) for name in names]),
+        attack * (1 + np.unique([category or "" for category in categories], return_inverse=True)[1]),
         weights(examples),
-        _folds(signatures(fields, rules), examples, attack),
+        _folds(groups, examples, attack),
     )
-    network = fit_network(lessons, len(known_rules), len(categories), seed)
+    network = fit_network(lessons, len(known_rules), seed)
+    encoder, head = export_encoder(network), export_head(network)
+    classifier = Classifier(encoder, head, rarity, known_rules)
+    vectors = classifier.encoder.of_fields(fields)
+    scores, fold_scores = classifier.head(pool_fields(fields, vectors), rules)
+    _check_export(network, lessons, scores)
+    held_out = fold_scores[lessons.folds, np.arange(len(examples))]
 
-    shapes = shapes_of(fields)
-    files = {
-        "about.json": json.dumps({"categories": list(categories), "stream_alerts": rarity.alerts}).encode(),
-        "rarity": rarity.log_counts.tobytes(),
-        "encoder.onnx": export_encoder(network),
-        "head.onnx": export_head(network),
-        "rules": known_rules.tobytes(),
-        "benign": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(~attack))[0]).tobytes(),
-        "attack": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(attack))[0]).tobytes(),
-    }
-    scores = TextModel(files | {"shown": b"", "exact": b""}).score(fields, rules)
-    _check_export(network, lessons, scores.score)
-    held_out = scores.fold_scores[lessons.folds, np.arange(len(examples))]
+    rows = np.flatnonzero(attack & (np.diff(fields.bounds) > 0))
+    strongest = classifier.strongest(fields, vectors, rows) if len(rows) else rows
+    names = Names.of(rarity, fields, strongest, [categories[row] for row in rows.tolist()])
 
-    vouching = [
-        alerts[row] for row in np.flatnonzero(~attack & ((held_out < _DOUBTED) | _seconded(lessons, rules)))
-    ]
+    trusted = ~attack & ((held_out < _DOUBTED) | _seconded(groups, lessons.weights * ~attack))
+    vouching = [alerts[row] for row in np.flatnonzero(trusted).tolist()]
     familiarity = Familiarity.earned(
         fields_of(vouching), rule_keys(vouching), fields_of(stream), rule_keys(stream)
     )
-    familiar = np.ones(len(examples), np.bool_)
+    shapes, familiar = shapes_of(fields), np.ones(len(examples), np.bool_)
     familiar[familiarity.lacking(fields, shapes, rules)[0]] = False
-    files |= {"shown": familiarity.shown.tobytes(), "exact": familiarity.exact.tobytes()}
-    return files, held_out, familiar
 
-
-def _seconded(lessons: Lessons, rules: Keys) -> NDArray[np.bool_]:
-    """Whether another verdict also called a twin of this alert false."""
-    _, group = np.unique(signatures(lessons.fields, rules), return_inverse=True)
-    return np.bincount(group, lessons.weights * ~lessons.attack)[group] > 1.5
+    about = {"stream_alerts": rarity.alerts, "names": names.names, "name_starts": names.starts.tolist()}
+    arrays = {
+        "rarity": rarity.log_counts,
+        "rules": known_rules,
+        "shown": familiarity.shown,
+        "exact": familiarity.exact,
+        "benign": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(~attack))),
+        "attack": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(attack))),
+        "worth": names.worth,
+        "attacks": names.attacks,
+    }
+    files = {"about.json": json.dumps(about).encode(), "encoder.onnx": encoder, "head.onnx": head}
+    return files | {name: array.tobytes() for name, array in arrays.items()}, held_out, familiar

@@ -84,6 +84,7 @@ class Requests:
         twins = signatures(fields_of(texts), rule_keys(texts))
         sampled = {candidate.alert_id for candidate in self._pool.sample()}
         needs, repeat_needs = needs_of(triage, alerts, clusters, judged)
+        text_model = triage.model and triage.model.text
         return Pool(
             askable=np.array(
                 [c.alert_id not in answers and c.alert_id not in self._ledger.requests for c in candidates]
@@ -96,9 +97,8 @@ class Requests:
             cluster_sizes=np.array([self._clusters.size(cluster) for cluster in cluster_list]),
             severities=np.array([_SEVERITY.get(alert.severity, 1) for alert in alerts]),
             scores=judged.scores,
-            oddness=np.zeros(len(alerts))
-            if triage.model and triage.model.text
-            else oddness(fields_of(alerts), rules),
+            oddness=np.zeros(len(alerts)) if text_model else oddness(fields_of(alerts), rules),
+            naming=bool(text_model and text_model.names_attacks),
             needs=needs,
             repeat_needs=repeat_needs,
         )
