@@ -2,8 +2,8 @@
 
 A field's shape is its value with each word folded to one symbol. Every 4-gram of the shape must
 have been shown under the field's name. The very value must have been shown where verdicts suggest
-a fixed list of values, and where it is common in the stream: the model takes what is common for
-harmless, and repetition alone must not earn that.
+a fixed list of values. And its words must have been, where they are common in the stream: the model
+takes what is common for harmless, and repetition alone must not earn that.
 """
 
 from typing import NamedTuple
@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selid.jit import kernel
-from selid.learning.fields import DIGIT, LETTER, Fields
+from selid.learning.fields import DIGIT, LETTER, Fields, byte_set
 from selid.learning.hashing import Keys, holds, mix, mix_all, within
 from selid.learning.ragged import Indices, elements, owners
 
-_WORD = DIGIT | LETTER | (np.arange(256) >= 128)
-_SHORT_WORD, _LONG_WORD, _EDGE = 97, 65, 98  # letters, so no punctuation can be mistaken for them
+# 0xC0 and 0xC1 begin overlong UTF-8, which disguises punctuation.
+_WORD = DIGIT | LETTER | ((np.arange(256) >= 128) & ~byte_set(b"\xc0\xc1"))
+_PLAIN_WORD, _FOREIGN_WORD, _LONG_WORD, _EDGE = b"abcd"  # letters, so that no punctuation is one of them
 _LONGEST_WORD = 64
 _COMMON_SHARE, _COMMON_COUNT = 0.002, 10
 _FIXED_VERDICTS, _FIXED_ONE_OFFS = 10, 0.03
@@ -28,36 +29,44 @@ class Shapes(NamedTuple):
 
     grams: Keys
     bounds: Indices
+    wordings: Keys  # for each field, a hash of its text less the digits
 
 
 @kernel
 def shapes_of(fields: Fields) -> Shapes:
     grams = np.empty(len(fields.text) + len(fields.keys), np.uint64)
     bounds = np.zeros(len(fields.keys) + 1, np.int64)
+    wordings = fields.names.copy()
     count = 0
     for field in range(len(fields.keys)):
         at, end = fields.starts[field] + fields.name_lengths[field], fields.starts[field + 1]
         recent, symbols = _EDGE, 1
         while at <= end:
-            word_start = at
+            word_start, bits, letters = at, 0, np.uint64(0)
             while at < end and _WORD[fields.text[at]]:
+                byte = fields.text[at]
+                bits |= int(byte)
+                letters = letters if DIGIT[byte] else letters * np.uint64(1099511628211) + np.uint64(byte)
                 at += 1
-            if at > word_start:
-                symbol = _LONG_WORD if at - word_start > _LONGEST_WORD else _SHORT_WORD
+            if at - word_start > _LONGEST_WORD:
+                symbol = _LONG_WORD
+            elif at > word_start:
+                symbol = _FOREIGN_WORD if bits >= 128 else _PLAIN_WORD
             else:
                 symbol = fields.text[at] if at < end else _EDGE
                 at += 1
+            wordings[field] = mix(wordings[field] + np.uint64(symbol), letters)
             recent, symbols = (recent << 8 | symbol) & 0xFFFFFFFF, symbols + 1
             if symbols >= 4 or at > end:
                 grams[count] = recent
                 count += 1
         bounds[field + 1] = count
-    return Shapes(grams[:count], bounds)
+    return Shapes(grams[:count], bounds, wordings)
 
 
 class Familiarity(NamedTuple):
     shown: Keys  # (rule, name, gram) and (rule, value)
-    exact: Keys  # (rule, name) and (rule, value) for which the very value must have been shown
+    exact: Keys  # (rule, name) with a fixed list of values, and (rule, wording) common but never shown
 
     @classmethod
     def earned(cls, benign: Fields, rules: Keys, stream: Fields, stream_rules: Keys) -> "Familiarity":
@@ -75,11 +84,13 @@ class Familiarity(NamedTuple):
         fixed = distinct_names[(verdicts >= _FIXED_VERDICTS) & (one_offs <= _FIXED_ONE_OFFS * verdicts)]
 
         streamed, counts = np.unique(
-            mix_all(stream_rules[owners(stream.bounds)], stream.keys[stream.members]), return_counts=True
+            mix_all(stream_rules[owners(stream.bounds)], shapes_of(stream).wordings[stream.members]),
+            return_counts=True,
         )
         common = streamed[counts >= max(_COMMON_COUNT, _COMMON_SHARE * len(stream_rules))]
+        unvouched = np.setdiff1d(common, mix_all(rule_of[first], shapes.wordings[field_of]))
         return cls(
-            np.union1d(values, mix_all(names[value_of], shapes.grams[grams])), np.union1d(fixed, common)
+            np.union1d(values, mix_all(names[value_of], shapes.grams[grams])), np.union1d(fixed, unvouched)
         )
 
     def lacking(self, fields: Fields, shapes: Shapes, rules: Keys) -> tuple[Indices, Keys]:
@@ -104,8 +115,9 @@ def _lacking(fields: Fields, shapes: Shapes, rules: Keys, shown: Keys, exact: Ke
             value, name = mix(rule, fields.keys[field]), mix(rule, fields.names[field])
             before = count
             if not holds(shown, value):
-                if holds(exact, value) or holds(exact, name):
-                    keys[count] = value
+                wording = mix(rule, shapes.wordings[field])
+                if holds(exact, wording) or holds(exact, name):
+                    keys[count] = wording if holds(exact, wording) else value
                     count += 1
                 for gram in shapes.grams[shapes.bounds[field] : shapes.bounds[field + 1]]:
                     if count - before == _MOST_PER_FIELD:

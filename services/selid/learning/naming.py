@@ -16,7 +16,10 @@ from selid.learning.ragged import Indices, owners
 from selid.learning.rarity import MARGIN, PAD, PIECE, Floats, Pieces, Rarity
 
 BUCKETS = 4096
-ALIKE = 0.22  # the cosine from which a field resembles an attack
+_ALIKE = 0.26  # the cosine from which a field resembles an attack
+CLOSELY_ALIKE = 0.35
+_SINGLE_BYTES = 0.4  # their weight against pairs
+_COMMON = 0.3  # below this rarity, text counts for less and less
 _RIVAL = 0.85  # a name is given only when no other is this nearly as alike
 _MOST_KEPT = 384
 _AT_ONCE = 1024
@@ -37,7 +40,7 @@ def _describe(pieces: Pieces, worth: Floats) -> tuple[Indices, Floats, Indices]:
                 if byte == PAD:
                     break
                 # Text that the whole stream shares, such as a site's paths, says nothing of the kind.
-                rare = 0.05 + pieces.byte_rarity[piece, at, 1]
+                rare = min(1.0, 0.05 + float(pieces.byte_rarity[piece, at, 1]) / _COMMON)
                 for bucket in (byte, 256 + (before * 257 + byte) * 2654435761 % (BUCKETS - 257)):
                     if dense[bucket] == 0:
                         buckets[filled] = bucket
@@ -86,6 +89,7 @@ class Names(NamedTuple):
         worth = 1 + np.log(
             (1 + len(everywhere)) / (1 + np.bincount(buckets, minlength=BUCKETS)), dtype=np.float32
         )
+        worth[:256] *= _SINGLE_BYTES
         by_name: dict[str | None, dict[int, None]] = {}
         for field, name in zip(chosen.tolist(), names, strict=True):
             by_name.setdefault(name, {})[field] = None
@@ -102,7 +106,7 @@ class Names(NamedTuple):
         return cls(worth, attacks, list(kept), np.cumsum([0, *map(len, kept.values())])[:-1])
 
     def name(
-        self, rarity: Rarity, fields: Fields, chosen: Indices
+        self, rarity: Rarity, fields: Fields, chosen: Indices, least: float = _ALIKE
     ) -> tuple[NDArray[np.bool_], NDArray[np.object_]]:
         """For each chosen field, whether it resembles a known attack, and its name or None."""
         distinct, place_of = np.unique(chosen, return_inverse=True)
@@ -111,9 +115,9 @@ class Names(NamedTuple):
             described = _describe(rarity.pieces(fields, distinct[start : start + _AT_ONCE]), self.worth)
             cosines = _cosines(*described, self.attacks)
             alike[start : start + _AT_ONCE, :-2] = np.maximum.reduceat(cosines, self.starts, axis=1)
-        known = alike.max(1) >= ALIKE
+        known = alike.max(1) >= least
         names = np.array([*self.names, None, None], object)
         alike[:, np.equal(names, np.array(None))] = 0  # attacks that nobody named have no say in the name
         second, best = np.partition(alike, -2, axis=1)[:, -2:].T
-        sure = (best >= ALIKE) & (second < _RIVAL * best)
+        sure = (best >= least) & (second < _RIVAL * best)
         return known[place_of], names[np.where(sure, alike.argmax(1), -1)][place_of]

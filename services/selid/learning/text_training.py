@@ -17,7 +17,7 @@ from selid.learning.familiarity import Familiarity, grams_of_rows, shapes_of
 from selid.learning.fields import fields_of, signatures
 from selid.learning.fitting import Lessons, fit_network
 from selid.learning.hashing import Keys
-from selid.learning.naming import Names
+from selid.learning.naming import CLOSELY_ALIKE, Names
 from selid.learning.network import FOLDS, Network
 from selid.learning.ragged import Indices, elements
 from selid.learning.rarity import Floats, Rarity
@@ -27,7 +27,7 @@ _MOST_PER_VERDICT = 50
 _MOST_EXAMPLE_BYTES = 48 << 20
 _MOST_TEXT_BYTES = 6 << 20  # of distinct fields; the network's input takes 40 bytes for each
 _MOST_STREAM_BYTES = 2 << 20  # of distinct fields; more would crowd the table of counts
-_FEWEST_COUNTED = 2000
+_FEWEST_COUNTED, _MOST_UNLABELLED = 2000, 20_000
 # A false-positive verdict that the other verdicts contradict this strongly vouches for nothing.
 _DOUBTED = 0.9
 
@@ -94,6 +94,28 @@ def _seconded(groups: Keys, false_weights: Floats) -> NDArray[np.bool_]:
     return np.bincount(group, false_weights)[group] > 1.5
 
 
+def _names(
+    classifier: Classifier,
+    rarity: Rarity,
+    attacks: Sequence[Alert],
+    categories: Sequence[str | None],
+    stream: Sequence[Alert],
+) -> Names:
+    """A kind with few verdicts also keeps the stream's attacks that closely resemble them, to reach further."""
+    alerts = [*attacks, *(stream[:_MOST_UNLABELLED] if any(categories) else ())]
+    fields = fields_of(alerts)
+    vectors = classifier.encoder.of_fields(fields)
+    flagged = classifier.head(pool_fields(fields, vectors), rule_keys(alerts))[0] >= 0.5
+    flagged[: len(attacks)] = True
+    rows = np.flatnonzero(flagged & (np.diff(fields.bounds) > 0))
+    strongest = classifier.strongest(fields, vectors, rows) if len(rows) else rows
+    labelled, unlabelled = strongest[rows < len(attacks)], strongest[rows >= len(attacks)]
+    given = [categories[row] for row in rows[: len(labelled)].tolist()]
+    guessed = Names.of(rarity, fields, labelled, given).name(rarity, fields, unlabelled, CLOSELY_ALIKE)[1]
+    named = guessed.astype(np.bool_)
+    return Names.of(rarity, fields, np.concatenate([labelled, unlabelled[named]]), [*given, *guessed[named]])
+
+
 def fit_text(
     examples: Sequence[Example], categories: Sequence[str | None], stream: Sequence[Alert], seed: int
 ) -> tuple[dict[str, bytes], Floats, NDArray[np.bool_]]:
@@ -121,9 +143,13 @@ def fit_text(
     _check_export(network, lessons, scores)
     held_out = fold_scores[lessons.folds, np.arange(len(examples))]
 
-    rows = np.flatnonzero(attack & (np.diff(fields.bounds) > 0))
-    strongest = classifier.strongest(fields, vectors, rows) if len(rows) else rows
-    names = Names.of(rarity, fields, strongest, [categories[row] for row in rows.tolist()])
+    names = _names(
+        classifier,
+        rarity,
+        [alerts[row] for row in np.flatnonzero(attack).tolist()],
+        [name for name, named in zip(categories, attack, strict=True) if named],
+        stream,
+    )
 
     trusted = ~attack & ((held_out < _DOUBTED) | _seconded(groups, lessons.weights * ~attack))
     vouching = [alerts[row] for row in np.flatnonzero(trusted).tolist()]

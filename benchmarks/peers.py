@@ -1,0 +1,121 @@
+"""Other ways to spend 500 labels on CSIC 2010, with the product's own model and stream statistics."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from skactiveml.base import SkactivemlClassifier
+from skactiveml.pool import Badge, Clue, Falcun
+
+from benchmarks.learning import csic_split
+from benchmarks.trial import Figures, as_alerts, run_cases, scratch_desk
+from selid.alerts.alert import Alert
+from selid.clustering.batch import paper_clusters, paper_sample
+from selid.clustering.space import Space
+from selid.learning.examples import FALSE_POSITIVE, TRUE_POSITIVE, Example, rule_keys
+from selid.learning.fields import fields_of
+from selid.learning.model import Model
+from selid.learning.text_model import TextScores
+from selid.learning.training import train
+from selid.simulation.replay import measure, replay, round_sizes
+
+LABELS = 500
+_STREAM = 20_000  # the product's default sample, and the pool of the strategies that cannot afford more
+
+Strategy = Callable[[TextScores, np.ndarray, int, int], np.ndarray]
+
+
+class Scored(SkactivemlClassifier):
+    """Shows scikit-activeml the product's scores and features. X holds row numbers."""
+
+    def __init__(self, scores: TextScores | None = None, classes=(0, 1), missing_label=np.nan):
+        super().__init__(classes=classes, missing_label=missing_label)
+        self.scores = scores
+
+    def fit(self, X, y, sample_weight=None):
+        self.classes_ = np.array([0, 1])
+        return self
+
+    def predict_proba(self, X, features=False):
+        rows = X[:, 0].astype(int)
+        score = self.scores.score[rows].astype(float).clip(1e-7, 1 - 1e-7)
+        chances = np.stack([1 - score, score], 1)
+        return (chances, self.scores.position[rows]) if features else chances
+
+
+def _margin(scores: TextScores, known: np.ndarray, count: int, _: int) -> np.ndarray:
+    return np.argsort(np.where(np.isnan(known), np.abs(scores.score - 0.5), 1))[:count]
+
+
+def _library(
+    make: Callable[..., object], most: int, scores: TextScores, known: np.ndarray, count: int, seed: int
+) -> np.ndarray:
+    rows = np.union1d(
+        np.flatnonzero(~np.isnan(known)), np.random.default_rng(seed).permutation(len(known))[:most]
+    )
+    strategy = make(random_state=seed)
+    return rows[
+        strategy.query(
+            rows[:, None].astype(float),
+            known[rows],
+            Scored(scores).fit(None, None),
+            fit_clf=False,
+            batch_size=count,
+        )
+    ]
+
+
+def _peer(strategy: Strategy | str, seed: int, tuning: bool) -> Figures:
+    split, rng = csic_split(tuning), np.random.default_rng(seed)
+    pool, test = ([Alert("suricata", "1", payload, "payload") for payload, _ in part] for part in split)
+    attack, test_attack = (np.array([label for _, label in part]) for part in split)
+    stream = [pool[row] for row in rng.permutation(len(pool))[:_STREAM]]
+
+    def scores(rows: np.ndarray, alerts: list[Alert]) -> TextScores:
+        verdicts = np.where(attack, TRUE_POSITIVE, FALSE_POSITIVE)
+        examples = [
+            Example(str(row), pool[row], b"", verdicts[row], None, n, 0) for n, row in enumerate(rows)
+        ]
+        return Model("", train(examples, stream, None, 0).bundle).text.score(
+            fields_of(alerts), rule_keys(alerts)
+        )
+
+    rows = rng.permutation(len(pool))[: LABELS if isinstance(strategy, str) else 50]
+    if strategy == "selid10":  # far more than the budget, so it is thinned by chance
+        clusters = paper_clusters(Space().vectors([alert.payload for alert in pool]), seed=seed)
+        rows = rng.permutation(paper_sample(clusters, 10, seed))[:LABELS]
+    while len(rows) < LABELS:
+        known = np.full(len(pool), np.nan)
+        known[rows] = attack[rows]
+        rows = np.concatenate([rows, strategy(scores(rows, pool), known, 50, seed * LABELS + len(rows))])
+    flagged = scores(rows, test).score >= 0.5
+    return {"F1 at 500": 2 * (flagged & test_attack).sum() / (flagged.sum() + test_attack.sum())}
+
+
+def product(seed: int, tuning: bool) -> Figures:
+    split = csic_split(tuning)
+    test, figures = as_alerts(split.test, 0), {}
+    with scratch_desk() as desk:
+        for spent in replay(desk, as_alerts(split.pool, seed), round_sizes(LABELS)):
+            if spent in (LABELS // 2, LABELS):
+                result = measure(desk, test, spent)
+                figures |= {
+                    f"F1 at {spent}": result.f1,
+                    f"false positives closed at {spent}": result.false_positives_closed,
+                }
+    return figures
+
+
+if __name__ == "__main__":
+    embedded = {"clf_embedding_flag_name": "features"}
+    strategies = {
+        "random": "random",
+        "selid10": "selid10",
+        "margin": _margin,
+        "badge": partial(_library, partial(Badge, **embedded), _STREAM),
+        "falcun": partial(_library, Falcun, _STREAM),
+        "clue": partial(_library, partial(Clue, **embedded), _STREAM),
+    }
+    run_cases(
+        __doc__, {"product": product} | {name: partial(_peer, each) for name, each in strategies.items()}
+    )
