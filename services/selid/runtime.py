@@ -1,7 +1,9 @@
 """Runs services in threads of one process until a signal, or until one of them fails."""
 
+import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
@@ -15,7 +17,7 @@ from selid.settings import Settings
 from selid.state.opening import open_log
 
 METRICS_PORTS = {"worker": 9471, "selector": 9472, "trainer": 9473, "console": 9474}
-_STOP_SECONDS = 20
+_STOP_SECONDS = 8  # Docker kills after 10
 
 
 class Runnable(Stepping, Protocol):
@@ -70,7 +72,12 @@ def _run_all(jobs: Sequence[Callable[[], object]], stop: threading.Event) -> Non
         thread.start()
     while not stop.wait(0.2):  # a signal that another thread received is handled only when this one wakes
         pass
+    deadline = time.monotonic() + _STOP_SECONDS
     for thread in threads:
-        thread.join(_STOP_SECONDS)
+        thread.join(deadline - time.monotonic())
     if failures:
         raise failures[0]
+    if any(thread.is_alive() for thread in threads):
+        # It is compiling, or waits for a broker. Closing the log under it could crash; a kill loses nothing.
+        logger.warning("stopping a service that is still busy; uncommitted work will be done again")
+        os._exit(0)

@@ -145,3 +145,13 @@ def test_sigterm_ends_it_with_status_0_and_its_json_log_holds_no_payload(tmp_pat
     payload = json.loads((tmp_path / "alerts.json").read_text().splitlines()[0])["payload"]
     for private in (SECRET, TOKEN, "shop.example", "HTTP/1.1", payload[:24]):
         assert private not in log
+
+
+def test_sigterm_ends_a_first_start_while_it_compiles(tmp_path):
+    (port,), cache = free_ports(1), tmp_path / "kernels"
+    command = [BIN / "selid", "worker", "--metrics-port", str(port)]
+    with started(tmp_path / "log", *command, cwd=tmp_path, env=environment(NUMBA_CACHE_DIR=cache)) as process:
+        eventually(lambda: get(port, "/healthz").is_success, process)
+        assert get(port, "/readyz").status_code == 503 and totals(port)["selid_ready"] == 0
+        process.terminate()
+        assert process.wait(GRACE_SECONDS) == 0
