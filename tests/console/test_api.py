@@ -1,12 +1,17 @@
 import json
+import os
+import re
+import shutil
+import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
 from selid.alerts.alert import alert_id
 from selid.log.topics import Topic
 from selid.simulation.traffic import generate
-from tests.console.support import running, shown, until
+from tests.console.support import TOKENS, running, shown, until
 
 
 def test_the_same_flow_on_each_back_end(either):
@@ -157,3 +162,14 @@ def test_openapi_describes_what_is_sent(fresh):
     references = {part.split('"')[0] for part in json.dumps(description).split("#/components/schemas/")[1:]}
     assert references == schemas.keys()
     assert all(path in fresh.page("/docs") for path in description["paths"])
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
+def test_the_commands_in_the_docs(fresh):
+    page = (Path(__file__).parents[2] / "docs" / "console.md").read_text()
+    (script,) = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    key = fresh.open_ids()[0]
+    variables = os.environ | {"TOKEN": TOKENS["night"], "ALERT_ID": key, "no_proxy": "127.0.0.1"}
+    command = ["sh", "-ec", script.replace("http://127.0.0.1:8470", fresh.url)]
+    assert key in subprocess.check_output(command, env=variables, text=True)
+    assert [(label["alert_id"], label["analyst"]) for label in fresh.labels()] == [(key, "night")]

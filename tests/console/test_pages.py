@@ -185,3 +185,17 @@ def test_odd_dates_and_addresses_break_no_page(fresh, stamp):
     for path in ("/alerts/x", "/clusters/x", "/clusters?rule=1", "/clusters?order=x", "/history?page=-1"):
         response = fresh.day.get(path)
         assert response.status_code in (404, 422) and "Back to the queue" in response.text
+
+
+def test_an_old_attack_is_shown_beside_its_like(desk):
+    request = "GET /search?q={}&page=2 HTTP/1.1"
+    attack, asked = (
+        native(request.format(f"%27+UNION+SELECT+{words}")) for words in ("1", "name+FROM+users")
+    )
+    desk.label([b'{"verdict": "true_positive", "alert": %b}' % attack])
+    harmless = (native(request.format(f"table{number}")) for number in range(60))
+    desk.label(b'{"verdict": "false_positive", "alert": %b}' % record for record in harmless)
+    desk.take_in([asked])
+    desk.select(1)
+    with running(desk) as console:
+        assert re.findall(r'"gist" href="/alerts/(\w+)', console.page("/"))[0] == alert_id(attack)

@@ -31,6 +31,7 @@ class Tally(msgspec.Struct, gc=False):
     false_positive: int = 0
     benign_positive: int = 0
     newest: tuple[str, ...] = ()
+    newest_attacks: tuple[str, ...] = ()  # apart, or false positives would crowd them out
 
     @property
     def total(self) -> int:
@@ -40,10 +41,13 @@ class Tally(msgspec.Struct, gc=False):
         self.true_positive += step * (verdict == TRUE_POSITIVE)
         self.false_positive += step * (verdict == FALSE_POSITIVE)
         self.benign_positive += step * (verdict == BENIGN_POSITIVE)
-        if step > 0:
-            self.newest = (key, *self.newest[: _NEWEST_KEPT - 1])
-        else:
-            self.newest = tuple(other for other in self.newest if other != key)
+        self.newest = _changed(self.newest, key, step)
+        if verdict == TRUE_POSITIVE:
+            self.newest_attacks = _changed(self.newest_attacks, key, step)
+
+
+def _changed(keys: tuple[str, ...], key: str, step: int) -> tuple[str, ...]:
+    return (key, *keys[: _NEWEST_KEPT - 1]) if step > 0 else tuple(other for other in keys if other != key)
 
 
 class Answers:

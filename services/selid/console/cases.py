@@ -84,7 +84,9 @@ def case_of(
     prototype = prototype_of(mirror, cluster)
     tally = mirror.answers.tally(cluster_id)
     of_rule = mirror.answers.tally(rule_key(alert.detector, alert.rule_id))
-    others = [other for other in dict.fromkeys(tally.newest + of_rule.newest) if other != key]
+    others = [
+        other for each in (tally, of_rule) for other in each.newest_attacks + each.newest if other != key
+    ]
     return Case(
         shown,
         Marked(shown.payload[:MAX_PAYLOAD_BYTES], prototype, [] if blind else drivers_of(triage, alert)),

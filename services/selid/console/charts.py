@@ -38,6 +38,12 @@ def trend(by_day: Mapping[int, int], now: float) -> list[int]:
     return [by_day.get(day, 0) for day in range(today - TREND_DAYS + 1, today + 1)]
 
 
+def bars(counts: Sequence[int]) -> str:
+    """An SVG path with a stroke for each count, 5 apart and up to 20 high."""
+    top = max(counts)
+    return "".join(f"M{5 * at + 2.5} 20v-{2 + 18 * count // top}" for at, count in enumerate(counts) if count)
+
+
 def traffic(summary: pb.Summary, now: float, hours: int) -> list[Column]:
     last = int(now // 3600)
     counts = {hour: summary.by_hour.get(hour, pb.Counts()) for hour in range(last - hours + 1, last + 1)}

@@ -118,7 +118,7 @@ class Mirror:
             return decode_candidate(pooled.encoded)
         if not ((answer := self.answers.whole([key]).get(key)) and answer.matched):
             return None
-        alert, origin = answer_message(answer).alert, request and request.candidate.origin
+        alert, origin = answer_message(answer).alert, request.candidate.origin if request else None
         return candidate_of(pb.Candidate(alert_id=key, alert=alert, origin=origin, cluster=answer.cluster))
 
     def open_audits(self, now: float) -> set[str]:

@@ -90,6 +90,7 @@ _templates.filters |= {
     "rule_key": lambda named: rule_key(named.detector, named.rule_id),
     "hex": "{:016x}".format,
     "type_name": type_name,
+    "bars": charts.bars,
     "round_up": charts.round_up,
     "trend": lambda by_day: charts.trend(by_day, time.time()),
 }
