@@ -57,6 +57,10 @@ def _run(*command):
         raise RuntimeError(f"{command[0]} failed:\n{result.stdout}{result.stderr}")
 
 
+def _write(path, properties):
+    path.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+
+
 class Broker:
     """As a context manager it starts, and at the end is killed and its data removed.
 
@@ -70,7 +74,7 @@ class Broker:
         self.secure_address = f"127.0.0.1:{secure_port}" if secure else None
         self.folder = Path(tempfile.mkdtemp(prefix="selid-kafka-"))
         self.password = secrets.token_hex(12)
-        self._settings = settings or {}
+        self._settings = (self._security() if secure else {}) | (settings or {})
         self._process = None
 
     def __enter__(self):
@@ -108,41 +112,51 @@ class Broker:
 
     def start(self):
         """Returns once the broker serves requests. Data from an earlier run is kept."""
-        java = [*JVM, "-cp", classpath()]
         properties = self.folder / "server.properties"
-        if not properties.exists():
-            properties.write_text("".join(f"{key}={value}\n" for key, value in self._properties().items()))
+        if properties.exists():
+            self._fence_last_run()
+        else:
+            _write(properties, self._properties())
             user = ["--add-scram", f"SCRAM-SHA-256=[name={USER},password={self.password}]"]
             storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", properties]
-            _run(*java, *storage, *(user if self.secure_address else []))
-        output = self.folder / "broker.log"
+            _run(*JVM, "-cp", classpath(), *storage, *(user if self.secure_address else []))
+        self._launch(properties, "Kafka Server started")
+
+    def _fence_last_run(self):
+        """Runs the controller alone until it has missed the broker, as a separate controller would.
+
+        Otherwise the broker starts as its partitions' leader, is then fenced, and drops the markers
+        of a commit that was under way. That transaction would hang for ever.
+        """
+        alone = {
+            "process.roles": "controller",
+            "listeners": f"CONTROLLER://127.0.0.1:{self._controller_port}",
+            "broker.session.timeout.ms": 500,
+        }
+        properties = self._properties() | alone
+        del properties["advertised.listeners"]
+        _write(self.folder / "controller.properties", properties)
+        self._launch(self.folder / "controller.properties", "Fencing broker 1")
+        self._process.terminate()
+        self._process.wait()
+
+    def _launch(self, properties, awaited):
+        output = properties.with_suffix(".log")
         with output.open("w") as file:
-            self._process = subprocess.Popen(
-                [*java, "kafka.Kafka", properties], stdin=subprocess.DEVNULL, stdout=file, stderr=file
-            )
+            command = [*JVM, "-cp", classpath(), "kafka.Kafka", properties]
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         deadline = time.monotonic() + START_SECONDS
-        while "Kafka Server started" not in output.read_text():
+        while awaited not in output.read_text():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"Kafka did not start:\n{output.read_text()[-3000:]}")
             time.sleep(0.1)
-
-    def stop(self):
-        if self._process:
-            self._process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(60)
-        self.kill()
 
     def kill(self):
         if self._process:
             self._process.kill()
             self._process.wait()
             self._process = None
-
-    def restart(self):
-        self.stop()
-        self.start()
 
     def wait(self):
         return self._process.wait()
@@ -176,7 +190,6 @@ class Broker:
             "log.index.size.max.bytes": 1 << 20,
             "num.network.threads": 2,
             "num.io.threads": 4,
-            **(self._security() if self.secure_address else {}),
             **self._settings,
         }
 

@@ -13,7 +13,7 @@ def test_four_workers_and_twin_selectors_and_trainers_act_as_one(deployment, sha
     trainers = [deployment.start("trainer") for _ in range(2)]
     analyst = Analyst(deployment, lambda request: pool[int(request["source_id"]) % 1_000_000_000][1])
     deployment.until(lambda: all(map(Running.leads, workers)) and len(deployment.members("selector")) == 2)
-    deployment.until(lambda: list(deployment.members("worker").values()) == [3] * 4)
+    deployment.until(lambda: sorted(deployment.members("worker").values()) == [2, 2, 4, 4])
     deployment.until(lambda: len(deployment.members("trainer")) == 2)
 
     deployment.send_alerts(records)
@@ -33,7 +33,7 @@ def test_four_workers_and_twin_selectors_and_trainers_act_as_one(deployment, sha
     found = findings(deployment)
     assert not any(found.faults().values()), found
     assert found.requests == BUDGET
-    assert sum(worker.metric("selid_records_total") > 0 for worker in workers) >= 3
+    assert all(worker.metric("selid_records_total") for worker in workers)
 
     (file := tmp_path / "alerts.json").write_bytes(b"\n".join(records) + b"\n")
     deployment.output("select", file, "--budget", "0", "--state", tmp_path / "state")

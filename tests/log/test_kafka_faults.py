@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 import pytest
-from confluent_kafka import OFFSET_END, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from selid.log.interface import AbortedError
@@ -77,6 +77,23 @@ def test_aborted_records_at_the_end_are_neither_read_nor_waited_for(options, log
     until(lambda: log.has_consumed("selector", ends))
     assert values_in(log, Topic.LABELS) == [b"000000", b"000001"]
     assert list(log.fetch(Topic.LABELS, 0, range(200))) == [0, 1]
+
+
+def test_a_transaction_that_holds_the_offsets_is_reported(options, log, keep, monkeypatch, caplog):
+    monkeypatch.setattr("selid.log.kafka.member._STALLED_SECONDS", 0.2)
+    log.append([numbered(Topic.IMPORTED, 10)])
+    outsider = keep(
+        Consumer({"bootstrap.servers": options.bootstrap, "group.id": f"{options.prefix}.worker"})
+    )
+    producer = rival(options, f"{options.prefix}.stuck")
+    producer.begin_transaction()
+    held = [TopicPartition(log.name(Topic.IMPORTED), partition, 0) for partition in range(2)]
+    producer.send_offsets_to_transaction(held, outsider.consumer_group_metadata(), 30)
+    member = worker(log, keep)
+    until(lambda: member.poll(1, 0.05) or "a transaction hangs" in caplog.text)
+    assert "a transaction hangs" in caplog.text
+    producer.abort_transaction(30)
+    assert finish(log, member) == numbered(Topic.SCORED, 10).values
 
 
 def test_expired_records_are_passed_over(options, log):

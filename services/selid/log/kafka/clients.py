@@ -87,7 +87,6 @@ def new_consumer(options: KafkaOptions, group: str, extra: dict[str, Any]) -> Co
     fixed = {
         "group.id": group,
         "group.protocol": "classic",
-        "partition.assignment.strategy": "cooperative-sticky",
         "isolation.level": "read_committed",
         "enable.auto.commit": False,
         "enable.auto.offset.store": False,

@@ -1,5 +1,6 @@
 """A member of a service's group: a seat that says what is ours, a feed that reads it and a writer."""
 
+import logging
 import time
 import uuid
 from collections.abc import Sequence
@@ -18,6 +19,9 @@ from selid.log.topics import Topic
 
 _WAIT_SECONDS = 0.05
 _START_SECONDS = 1
+_STALLED_SECONDS = 60
+
+_logger = logging.getLogger(__name__)
 
 
 class KafkaMember:
@@ -29,13 +33,14 @@ class KafkaMember:
         # A fixed id lets the next holder of the seat fence this one and end its transaction at once.
         self._writer_id = cluster.prefixed(service if exclusive else f"{service}.{uuid.uuid4().hex}")
         names = [cluster.seats] if exclusive else [cluster.names[topic] for topic in topics]
-        self._seat = Seat(cluster, service, names)
+        self._seat = Seat(cluster, service, names, sticky=exclusive)
         self._writer: Writer | None = None
         self._feed: Feed | None = None  # None whenever this member may not work
         self._terms = 0
         self._committed: dict[Partition, int] = {}
         self._uncommitted: dict[Partition, int] = {}
         self._holds_lost_records = False
+        self._stalled_at = 0.0
 
     @property
     def term(self) -> int:
@@ -56,6 +61,7 @@ class KafkaMember:
                 self._uncommitted.update(positions_after(batches))
                 return batches
             if remaining <= 0:
+                self._warn_if_stalled()
                 return []
 
     def keep_alive(self) -> None:
@@ -74,6 +80,7 @@ class KafkaMember:
             # The client waits for a stored offset while a transaction that would move it is open.
             self._feed.add({at: self._committed.get(at, OFFSET_STORED) for at in gained})
             self._terms += 1
+            self._stalled_at = time.monotonic() + _STALLED_SECONDS
 
     def commit(self, outputs: Sequence[Output], positions: Positions) -> None:
         outputs = with_records(outputs)
@@ -121,6 +128,17 @@ class KafkaMember:
                 if time.monotonic() >= deadline:
                     raise AbortedError(f"The group of this {self._service} is not settled.")
                 self._seat.serve(_WAIT_SECONDS)
+
+    def _warn_if_stalled(self) -> None:
+        """The client waits in silence for an offset that an unfinished transaction holds."""
+        if self._feed and time.monotonic() >= self._stalled_at:
+            self._stalled_at = time.monotonic() + _STALLED_SECONDS
+            if any(self._feed.reached(partition) < 0 for partition in self._feed.partitions):
+                _logger.error(
+                    "%s: Kafka does not say where to resume. If the brokers are up, a transaction hangs: "
+                    "see docs/guarantees.md.",
+                    self._service,
+                )
 
     def _follow_losses(self) -> None:
         self._seat.serve()

@@ -13,7 +13,7 @@ from selid.log.kafka.cluster import Cluster, Partition, checked
 class Seat:
     """Fetches nothing, so it can be served at any time without consuming a record."""
 
-    def __init__(self, cluster: Cluster, service: str, names: Sequence[str]) -> None:
+    def __init__(self, cluster: Cluster, service: str, names: Sequence[str], *, sticky: bool) -> None:
         self._cluster = cluster
         self._group = cluster.prefixed(service)
         self.owned: set[tuple[str, int]] = set()
@@ -23,7 +23,13 @@ class Seat:
         self.proof: Any = None
         # Committing this offset, which nobody reads, makes the broker check the proof.
         self.token = TopicPartition(cluster.seats, 0, 0)
-        self._consumer = new_consumer(cluster.options, self._group, {"error_cb": cluster.warn_of_outage})
+        # The sticky assignor evens out only the total, so it can give one member all of a busy topic
+        # and another all of an idle one. The range assignor shares out each topic.
+        self._sticky = sticky
+        assignor = {"partition.assignment.strategy": "cooperative-sticky" if sticky else "range"}
+        self._consumer = new_consumer(
+            cluster.options, self._group, assignor | {"error_cb": cluster.warn_of_outage}
+        )
         self._consumer.subscribe(list(names), self._on_assign, self._on_revoke, self._on_revoke)
 
     def serve(self, timeout: float = 0) -> None:
@@ -54,10 +60,13 @@ class Seat:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self.owned |= {(at.topic, at.partition) for at in partitions}
         self.proof = consumer.consumer_group_metadata()
-        consumer.incremental_assign([])
+        (consumer.incremental_assign if self._sticky else consumer.assign)([])
 
     def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         gone = {(at.topic, at.partition) for at in partitions}
         self.owned -= gone
         self.taken_away |= gone
-        consumer.incremental_unassign([])
+        if self._sticky:
+            consumer.incremental_unassign([])
+        else:
+            consumer.unassign()
