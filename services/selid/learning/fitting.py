@@ -15,8 +15,11 @@ from selid.learning.ragged import Indices, elements
 from selid.learning.rarity import Floats, Pieces
 
 _BATCH = 96
-_FEWEST_STEPS, _MOST_STEPS = 200, 2500
+_FEWEST_STEPS, _MOST_STEPS = 300, 2500
 _LEARNING_RATE, _DECAY, _DROPOUT = 0.02, 0.05, 0.1
+# With few verdicts it is easier to learn them by heart, byte by byte, than to learn what is rare in them.
+_BYTE_RATE = 0.006
+_SPARSITY = 0.1
 _RULE_DROPOUT = 0.2
 # The loss takes this share of verdicts to be wrong, so that one slip cannot bend the model.
 _SLIPS = 0.01
@@ -92,22 +95,24 @@ def fit_network(lessons: Lessons, rules: int, seed: int) -> Network:
     network = Network(rules).to(device)
     pool = _Pooler(lessons, device)
     steps = int(np.clip(lessons.weights.sum() / 4, _FEWEST_STEPS, _MOST_STEPS))
-    optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_DECAY, fused=True)
+    others = [parameter for parameter in network.parameters() if parameter is not network.byte_table]
+    groups = [{"params": [network.byte_table]}, {"params": others}]
+    optimizer = torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, _LEARNING_RATE, total_steps=steps, pct_start=0.1, cycle_momentum=False
+        optimizer, [_BYTE_RATE, _LEARNING_RATE], total_steps=steps, pct_start=0.1, cycle_momentum=False
     )
     rule_of, attack, taught = (
         torch.from_numpy(array).to(device)
         for array in (lessons.rules, lessons.kinds > 0, lessons.folds != np.arange(FOLDS)[:, None])
     )
     for rows in rng.choice(len(lessons.rules), (steps, _BATCH), p=_draw_odds(lessons)):
-        pooled = functional.dropout(pool(network, rows), _DROPOUT)
+        pooled = pool(network, rows)
         known_rule = torch.rand(_BATCH, device=device) > _RULE_DROPOUT
-        logits = network.head(pooled, rule_of[rows] * known_rule)
+        logits = network.head(functional.dropout(pooled, _DROPOUT), rule_of[rows] * known_rule)
         agreement = torch.sigmoid(torch.where(attack[rows], logits, -logits))
         loss = -torch.log(_SLIPS + (1 - 2 * _SLIPS) * agreement)
         optimizer.zero_grad()
-        (loss * taught[:, rows]).mean().backward()
+        ((loss * taught[:, rows]).mean() + _SPARSITY * pooled.mean()).backward()
         optimizer.step()
         schedule.step()
     return network.cpu().eval()

@@ -29,6 +29,8 @@ def needs_of(
     reasons, scores = judged
     mendable = np.isin(reasons, _MENDABLE)
     rows, keys = scores.lacking
+    # A kind of traffic that only attacks have been labelled in is all escalated, until its plainest member is.
+    content = (mendable | (reasons == Reason.HIGH_SCORE))[rows]
     strangers = [
         (row, key)
         for row in np.flatnonzero(mendable).tolist()
@@ -44,10 +46,10 @@ def needs_of(
     held = np.flatnonzero(reasons == Reason.HELD)
     several = np.concatenate([gaps[gaps != 0], clusters[held]])
     all_rows = [
-        rows[mendable[rows]],
+        rows[content],
         np.array([row for row, _ in strangers], np.int64),
         repeating[gaps != 0],
         held,
     ]
-    all_keys = [keys[mendable[rows]], np.array([key for _, key in strangers], np.uint64), several]
+    all_keys = [keys[content], np.array([key for _, key in strangers], np.uint64), several]
     return (np.concatenate(all_rows), np.concatenate(all_keys)), np.unique(several)

@@ -7,11 +7,11 @@ one training gives out-of-fold scores for the closing threshold, and their mean 
 import torch
 from torch import Tensor, nn
 
-from selid.learning.rarity import BYTE_FEATURES, FIELD_FEATURES, PAD, WINDOW
+from selid.learning.rarity import BYTE_FEATURES, FIELD_FEATURES, PAD, SURPRISES, WINDOW
 
 FOLDS = 4
 FILTERS = 16  # for each fold
-EMBEDDING = 8
+EMBEDDING = 4  # with the rarities, eight channels: one block for ONNX Runtime's convolution
 HIDDEN = 16
 RARITY_GAIN = 2.0
 
@@ -19,9 +19,12 @@ RARITY_GAIN = 2.0
 class Network(nn.Module):
     def __init__(self, rules: int) -> None:
         super().__init__()
-        self.byte_table = nn.Parameter(0.3 * torch.randn(PAD + 1, EMBEDDING))
+        self.byte_table = nn.Parameter(0.1 * torch.randn(PAD + 1, EMBEDDING))
         self.convolution = nn.Linear(WINDOW * (EMBEDDING + BYTE_FEATURES), FOLDS * FILTERS)
         self.field_weights = nn.Linear(FIELD_FEATURES, FOLDS * FILTERS, bias=False)
+        with torch.no_grad():  # every filter starts out drawn to what is rare
+            self.convolution.weight.view(-1, EMBEDDING + BYTE_FEATURES)[:, EMBEDDING:].abs_().mul_(2)
+            self.field_weights.weight[:, SURPRISES] = 2 * self.field_weights.weight[:, SURPRISES].abs()
         # Row 0 is for rules with no verdict, and stays zero.
         self.rule_table = nn.Embedding(rules + 1, FOLDS * (HIDDEN + 1), padding_idx=0)
         nn.init.zeros_(self.rule_table.weight)

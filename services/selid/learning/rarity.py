@@ -21,6 +21,7 @@ WINDOW = 5
 PAD = 256
 BYTE_FEATURES = 4
 FIELD_FEATURES = 12
+SURPRISES = [0, 5, 8, 11]  # of those: a rare name, and a rare value, shape or length under a steady name
 
 SPAN = PIECE + WINDOW - 1
 MARGIN = WINDOW // 2

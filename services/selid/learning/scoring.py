@@ -19,6 +19,7 @@ POSITION_WIDTH = 64
 
 class Scores(NamedTuple):
     score: Floats  # NaN where the model has no part for the alert
+    vote: Floats  # the same, but nearer 0.5 where the model is at odds with itself
     threshold: Floats  # 0 where the score may close nothing
     familiar: NDArray[np.bool_]
     novel: NDArray[np.bool_]
@@ -34,6 +35,7 @@ def score_alerts(
 ) -> Scores:
     count = len(alerts)
     score, threshold = np.full(count, np.nan, np.float32), np.zeros(count, np.float32)
+    vote = score.copy()
     familiar, novel = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
     category, explanation = np.full(count, None), np.full(count, None)
     position, signature = np.zeros((count, POSITION_WIDTH), np.float32), np.zeros(count, np.uint64)
@@ -47,7 +49,7 @@ def score_alerts(
     if model and model.text and texts:
         read = model.text.score(fields, rules[rows])
         score[rows], threshold[rows], novel[rows] = read.score, thresholds[TEXT], read.novel
-        category[rows], position[rows] = read.category, read.position
+        category[rows], position[rows], vote[rows] = read.category, read.position, read.vote
         lacking = rows[read.lacking[0]], read.lacking[1]
         familiar[rows], familiar[lacking[0]] = True, False
     if model and model.attributes and counted:
@@ -59,6 +61,9 @@ def score_alerts(
             measured.novel,
             measured.category,
         )
+        vote[counted] = measured.score
         position[counted, : measured.position.shape[1]] = measured.position
         explanation[counted] = model.attributes.explain(attributes)
-    return Scores(score, threshold, familiar, novel, category, explanation, position, signature, lacking)
+    return Scores(
+        score, vote, threshold, familiar, novel, category, explanation, position, signature, lacking
+    )

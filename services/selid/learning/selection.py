@@ -19,16 +19,17 @@ from selid.zeroshot.grouping import group_centres
 
 Mask = NDArray[np.bool_]
 
-_WITH_MODEL = (
-    "uncertain unfamiliar uncertain coverage uncertain unfamiliar uncertain new_rule uncertain unfamiliar"
-)
-_TURNS = f"{_WITH_MODEL} {_WITH_MODEL.replace('coverage', 'audit').replace('new_rule', 'novel')}".split()
-_TURNS_WITHOUT_MODEL = "new_rule coverage unfamiliar odd unfamiliar coverage odd unfamiliar audit".split()  # noqa: SIM905
+# Each queue's share of the requests.
+_SHARES = {"uncertain": 28, "unfamiliar": 7, "coverage": 1, "new_rule": 2, "audit": 1, "novel": 1}
+_SHARES_WITHOUT_MODEL = {"new_rule": 4, "coverage": 6, "unfamiliar": 12, "odd": 7, "audit": 1}
 _FLOOD_SHARE, _FLOOD_COUNT = 0.02, 20
 _URGENT_SHARE = 0.5  # of a round, for floods and again for groups of novel payloads
 _NOVEL_SHARE = 0.8  # for novel attributes, where one answer names a whole group
 _CONSIDERED, _MOST_GROUPED = 1500, 4000
 _ODD_GRAMS = 3
+_SURE = 0.9
+_TEMPERING = 0.25  # a model of few verdicts is far too sure of itself
+_MISFIRE = 0.3  # what is left of a need's worth each time that asking for it finds an attack
 _OVERFLOW_SHARE = 0.1
 
 
@@ -39,6 +40,7 @@ class Pool(NamedTuple):
     sampled: Mask  # part of the uniform sample, so counts of these are shares of the stream
     covered: Mask  # a twin of it is answered or open
     closed: Mask
+    misfired: Mask  # asked about as unfamiliar, and found to be an attack
     rules: Keys
     clusters: Keys
     cluster_sizes: Indices  # 0 for an alert that a cap left without a cluster
@@ -64,6 +66,12 @@ class Pick(NamedTuple):
     why: str
 
 
+def _turns(shares: Mapping[str, int]) -> list[str]:
+    """The queues in an order that spreads each one evenly."""
+    places = [(turn / share, -share, name) for name, share in shares.items() for turn in range(share)]
+    return [name for _, _, name in sorted(places)]
+
+
 class Round:
     def __init__(self, pool: Pool, asked: Asked, budget: int) -> None:
         self._pool, self._asked, self._budget = pool, asked, budget
@@ -81,8 +89,10 @@ class Round:
         scores = self._pool.scores
         text = scores.signature != 0
         strange = text & (scores.novel | (self._pool.naming & self._unnamed & (scores.score >= 0.5)))
+        # Where the SOC names no attacks, an answer adds nothing to a sure escalation.
+        pressing = strange & (self._pool.naming | (scores.vote < _SURE))
         self._draw(self._novel(scores.novel & ~text, 0), math.ceil(_NOVEL_SHARE * self._budget))
-        self._draw(self._novel(strange, 3), urgent)
+        self._draw(self._novel(pressing, 3), urgent if self._pool.naming else math.ceil(urgent / 4))
         queues = {
             "uncertain": self._uncertain(),
             "unfamiliar": chain(self._unfamiliar_attributes(), self._unfamiliar()),
@@ -92,7 +102,7 @@ class Round:
             "odd": self._odd(),
             "novel": self._novel(strange, 0),
         }
-        turns = _TURNS_WITHOUT_MODEL if np.isnan(self._pool.scores.score).all() else _TURNS
+        turns = _turns(_SHARES_WITHOUT_MODEL if np.isnan(scores.score).mean() > 0.5 else _SHARES)
         turn = self._asked.requests
         # Audits alone never keep a round going: they are a small share of the budget, not its remainder.
         while len(self._picks) < self._budget and queues.keys() & set(turns) - {"audit"}:
@@ -159,7 +169,7 @@ class Round:
     def _uncertain(self) -> Iterator[Pick]:
         pool = self._pool
         while True:
-            doubt = np.nan_to_num(1 - np.abs(2 * pool.scores.score - 1)) * self._fresh
+            doubt = np.nan_to_num(1 - np.abs(2 * pool.scores.vote - 1)) * self._fresh
             rows = np.argsort(-doubt)[:_CONSIDERED]
             rows = rows[doubt[rows] > 0.002]
             before = len(self._picks)
@@ -202,11 +212,12 @@ class Round:
         rows, keys = pool.needs
         distinct, need_of = np.unique(keys, return_inverse=True)
         wanted = np.where(np.isin(distinct, pool.repeat_needs), CONCURRING, 1)
-        benign = 1 - np.nan_to_num(pool.scores.score)
+        benign = np.maximum(1 - np.nan_to_num(pool.scores.score), 1e-7) ** _TEMPERING
+        hope = _MISFIRE ** np.bincount(need_of, pool.misfired[rows], len(distinct))
         weight = np.where(pool.sampled, 1, 0.1) * benign
         while (unmet := wanted[need_of] > 0).any():
             rows, need_of = rows[unmet], need_of[unmet]
-            mass = np.bincount(need_of, weight[rows] / np.bincount(rows)[rows], len(distinct))
+            mass = hope * np.bincount(need_of, weight[rows] / np.bincount(rows)[rows], len(distinct))
             gain = np.bincount(rows, mass[need_of], len(weight)) * benign * self._free
             row = int(gain.argmax())
             if gain[row] <= 1:  # it would speak for no alert but itself

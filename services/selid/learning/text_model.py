@@ -21,6 +21,7 @@ _NOVEL_GRAMS, _NOVEL_SHARE = 3, 0.5
 
 class TextScores(NamedTuple):
     score: Floats
+    vote: Floats  # the mean of the folds' scores: near 0.5 also where they are sure and disagree
     lacking: tuple[Indices, Keys]  # rows that are not familiar, each with what it lacks
     novel: NDArray[np.bool_]
     category: NDArray[np.object_]
@@ -66,7 +67,7 @@ class TextModel:
     def score(self, fields: Fields, rules: Keys) -> TextScores:
         vectors = self._classifier.encoder.of_fields(fields)
         pooled = pool_fields(fields, vectors)
-        score = self._classifier.head(pooled, rules)[0]
+        score, fold_scores = self._classifier.head(pooled, rules)
         shapes = shapes_of(fields)
         odd, unknown = self._novelty.strangeness(fields, shapes)
         novel = (unknown >= _NOVEL_GRAMS) & (unknown > _NOVEL_SHARE * odd)
@@ -78,7 +79,8 @@ class TextModel:
             )
             novel[rows] &= ~known
             category[rows[flagged[rows]]] = names[flagged[rows]]
-        return TextScores(score, self._familiarity.lacking(fields, shapes, rules), novel, category, pooled)
+        lacking = self._familiarity.lacking(fields, shapes, rules)
+        return TextScores(score, fold_scores.mean(0), lacking, novel, category, pooled)
 
     def drivers(self, payload: bytes, rule: int) -> list[tuple[int, int, float]]:
         """The start and end of each field of the payload, with its score if it stood alone."""

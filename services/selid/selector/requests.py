@@ -84,6 +84,7 @@ class Requests:
         twins = signatures(fields_of(texts), rule_keys(texts))
         sampled = {candidate.alert_id for candidate in self._pool.sample()}
         needs, repeat_needs = needs_of(triage, alerts, clusters, judged)
+        misfired = {key for key, answer in answers.items() if answer.asked == "unfamiliar" and answer.attack}
         text_model = triage.model and triage.model.text
         return Pool(
             askable=np.array(
@@ -91,6 +92,7 @@ class Requests:
             ),
             sampled=np.array([candidate.alert_id in sampled for candidate in candidates]),
             covered=np.isin(judged.scores.signature, twins),
+            misfired=np.array([c.alert_id in misfired for c in candidates]),
             closed=closing(judged.reasons),
             rules=rules,
             clusters=clusters,
