@@ -40,6 +40,7 @@ class Selector(Service):
         self._follow_up: FollowUp | None = None
         self._tidy_at = self._search_at = 0.0
         self._round_at: float | None = None
+        self._awaited_since: float | None = None
         self._search_gap = _FIRST_RESEARCH
 
     def work(self, timeout: float) -> None:
@@ -104,10 +105,8 @@ class Selector(Service):
             self._round_at = now + _GATHER_SECONDS
         if self._round_at is None or now < self._round_at + backlog * _RETRY_SECONDS:
             return
-        standing = seat.ledger.summary.standing
-        newest = newest_first(seat.published.manifests.values())[:1]
-        trained = standing.missing or any(manifest.digest == standing.digest for manifest in newest)
-        if (trained or now > standing.updated + _TRAINER_PATIENCE) and (count := seat.requests.due(now)) > 0:
+        if not self._awaits_model(seat, now) and (count := seat.requests.due(now)) > 0:
+            self._awaited_since = None
             started = time.monotonic()
             made = seat.ask(pb.Control.Ask(count=count), now)
             if made:
@@ -116,6 +115,17 @@ class Selector(Service):
             self._round_at = now + (
                 0 if made == count else min(_RETRY_SECONDS, 1 + 20 * (time.monotonic() - started))
             )
+
+    def _awaits_model(self, seat: Seat, now: float) -> bool:
+        """A round waits for the last answers to be learned, but not for a dead trainer or endless verdicts."""
+        standing = seat.ledger.summary.standing
+        newest = newest_first(seat.published.manifests.values())[:1]
+        if standing.missing or any(manifest.digest == standing.digest for manifest in newest):
+            self._awaited_since = None
+            return False
+        if self._awaited_since is None:
+            self._awaited_since = standing.updated
+        return now <= self._awaited_since + _TRAINER_PATIENCE
 
     def _commit(self, seat: Seat, positions: Positions) -> None:
         if not (seat.changes or positions):
