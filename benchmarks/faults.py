@@ -20,7 +20,7 @@ from tests.broker import Broker
 
 WORKERS = 3
 _TEMPLATES = 20_000
-_UNASKED = 12  # verdicts after each slice of alerts
+_UNASKED = 30  # verdicts after each slice of alerts
 _SETTLING_SECONDS = 120
 
 
@@ -64,13 +64,18 @@ class Trial:
         self._corrections: list[dict[str, Any]] = []
         self._started = time.monotonic()
 
-    def run(self, kills: int) -> Findings:
-        """A slice of the alerts is sent just before each fault, and one after the last."""
+    def run(self, kills: int, *, thorough: bool) -> Findings:
+        """A slice of the alerts is sent just before each fault, and one after the last.
+
+        When `thorough`, the services catch up between faults, so that models are published and used.
+        """
         faults = list(islice(cycle(("worker", "selector", "worker", "trainer")), kills))
         faults.insert(kills // 3, "broker")
         faults.insert(2 * kills // 3 + 1, "freeze")
         edges = [self._alerts * step // (len(faults) + 1) for step in range(len(faults) + 2)]
         for fault, numbers in zip([*faults, None], map(range, edges, edges[1:]), strict=True):
+            if thorough and numbers.start:
+                self._catch_up(with_model=fault == "trainer")
             victim = self._busy(fault if fault in ("selector", "trainer") else "worker", numbers)
             self._say(f"{numbers.stop:,} alerts sent; {f'fault: {fault}' if fault else 'no more faults'}")
             if fault == "broker":
@@ -90,6 +95,12 @@ class Trial:
         return [
             service for service in self._deployment.services if service.name == name and not service.ended
         ]
+
+    def _catch_up(self, *, with_model: bool) -> None:
+        deployment = self._deployment
+        (selector,), (trainer,) = self._living("selector"), self._living("trainer")
+        deployment.until(lambda: deployment.backlog() == 0 and selector.leads(), 0.5)
+        deployment.until(lambda: not with_model or "trainer: model" in trainer.log())
 
     def _busy(self, name: str, numbers: range) -> Running:
         """Sends the alerts and verdicts, and gives a service that holds its work while they are scored."""
@@ -154,7 +165,7 @@ def main() -> None:
     parser.add_argument("--transactions", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     with Broker() as broker, Deployment(broker.address, transactions=options.transactions) as deployment:
-        found = Trial(broker, deployment, options.alerts, budget=500).run(options.kills)
+        found = Trial(broker, deployment, options.alerts, budget=500).run(options.kills, thorough=True)
         models = len(deployment.output("models"))
     print(json.dumps({"kills": options.kills, "models": models} | vars(found)))
     raise SystemExit(any(found.faults().values()) or found.distinct_alerts != options.alerts)

@@ -13,11 +13,11 @@ pytestmark = pytest.mark.usefixtures("broker")  # for its skip
 
 def test_kills_a_freeze_and_a_broker_crash_lose_and_double_nothing():
     with Broker() as broker, Deployment(broker.address, kafka_config=QUICK, pool_size=3000) as deployment:
-        found = Trial(broker, deployment, alerts=40_000, budget=30).run(kills=4)
+        found = Trial(broker, deployment, alerts=40_000, budget=30).run(kills=4, thorough=False)
     assert not any(found.faults().values()), found
     assert found.distinct_alerts == 40_000
     assert found.inputs == {"alerts": 40_000, "rejected": 100, "skipped": 100}
-    assert found.unasked_verdicts > 70 and 0 < found.requests <= 30
+    assert found.unasked_verdicts > 150 and 0 < found.requests <= 30
 
 
 def test_the_verifier_finds_what_is_doubled_or_lost_without_transactions(deployment):
