@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ def ait_wazuh() -> list[tuple[bytes, bool]]:
 def as_eve(payload: bytes, number: int, src_ip: str | None = None) -> bytes:
     """One rule fires on everything, so that the rule gives nothing away."""
     record = {
-        "timestamp": f"2026-01-02T{number // 3600 % 24:02}:{number // 60 % 60:02}:{number % 60:02}.000006+0000",
+        "timestamp": f"2026-01-02T{timedelta(seconds=number % 86400)!s:0>8}.000006+0000",
         "flow_id": 1_000_000_000 + number,
         "event_type": "alert",
         "src_ip": src_ip or f"198.51.100.{number * 7 % 250 + 1}",

@@ -40,7 +40,7 @@ def _curve(
     for spent in replay(desk, as_alerts(split.pool, seed), round_sizes(labels), analyst=analyst):
         measures[spent] = measure(desk, test, spent)
         print(measures[spent], file=sys.stderr, flush=True)
-    figures = {f"F1 at {spent}": measures[spent].f1 for spent in (250, 500, 1000) if spent in measures}
+    figures = {f"F1 at {spent}": measures[spent].f1 or 0 for spent in (250, 500, 1000) if spent in measures}
     for spent in {500, labels} & measures.keys():
         figures[f"false positives closed at {spent}"] = measures[spent].false_positives_closed
     return figures | {

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from skactiveml.base import SkactivemlClassifier
-from skactiveml.pool import Badge, Clue, Falcun
+from skactiveml.pool import Badge, Falcun
 
 from benchmarks.learning import csic_split
 from benchmarks.trial import Figures, as_alerts, run_cases, scratch_desk
@@ -114,7 +114,6 @@ if __name__ == "__main__":
         "margin": _margin,
         "badge": partial(_library, partial(Badge, **embedded), _STREAM),
         "falcun": partial(_library, Falcun, _STREAM),
-        "clue": partial(_library, partial(Clue, **embedded), _STREAM),
     }
     run_cases(
         __doc__, {"product": product} | {name: partial(_peer, each) for name, each in strategies.items()}

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Desk(ExitStack):
-    """Each call returns when its work is in the log. Where a service is already running, that does the work."""
+    """A call returns when its work is in the log. Where a service is running, that does the work."""
 
     def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
         super().__init__()

@@ -5,6 +5,10 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
+import msgspec
+
+from selid.alerts.alert import Alert
+
 _SECRET_NAME = rb"""(?:pass(?:wor[dt]|phrase|code)|(?<!/)passwd(?!:\ )|(?<!by)(?<!com)pass|pwd?(?!d?=/)
     |contrase(?:n|%f1|%c3%b1|\xc3\xb1|\xf1)a
     |secret|token|credentials?|(?:api|access|secret|private|auth|license|subscription)[_-]?key
@@ -162,3 +166,15 @@ def readable(payload: bytes) -> str:
     """Text that is safe on a terminal: what is not printable, but for newline and tab, is an escape."""
     text = payload.decode(errors="backslashreplace").replace("\r\n", "\n")
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def masked(alert: Alert) -> Alert:
+    def hide(name: str, value: str) -> str:
+        label = f"{name}: ".encode()
+        return mask(label + value.encode())[len(label) :].decode(errors="replace")
+
+    attributes = alert.attributes and {
+        name: hide(name, value) if isinstance(value, str) else value
+        for name, value in alert.attributes.items()
+    }
+    return msgspec.structs.replace(alert, payload=mask(alert.payload), attributes=attributes)

@@ -93,8 +93,8 @@ def label(
         )
     if standing.ambiguous:
         say(
-            f"{counted(standing.ambiguous, 'verdict')} ambiguous: the source id fits several unrelated alerts, "
-            f"so give the alert_id ({', '.join(standing.ambiguous_ids[:5])})"
+            f"{counted(standing.ambiguous, 'verdict')} ambiguous: the source id fits several unrelated "
+            f"alerts, so give the alert_id ({', '.join(standing.ambiguous_ids[:5])})"
         )
     if rejects.count and not taken:
         raise SelidError("nothing in the input could be read")

@@ -35,9 +35,11 @@ def _scratch_desk(settings: "Settings") -> "Iterator[Desk]":
 
 
 def _say_round(measure: "Measure") -> None:
+    quality = "no model" if measure.f1 is None else f"F1 {measure.f1:.3f}"
     say(
-        f"{measure.labels:>6,} labels   F1 {measure.f1:.3f}   {measure.false_positives_closed:6.1%} of false "
-        f"positives closed   {counted(measure.attacks_missed, 'attack')} missed ({measure.attacks_closed:.2%})"
+        f"{measure.labels:>6,} labels   {quality}   {measure.false_positives_closed:6.1%} of false "
+        f"positives closed   {counted(measure.attacks_missed, 'attack')} missed"
+        f" ({measure.attacks_closed:.2%})"
     )
 
 
@@ -50,12 +52,11 @@ def demo(settings: "Settings") -> None:
     from selid.simulation.replay import measure, replay
     from selid.simulation.traffic import generate
 
-    say(
-        "Generated traffic of an imaginary shop, with a script as the analyst. A first run compiles for a minute.\n"
-    )
     traffic = generate(2 * _DEMO_ALERTS, 0, datetime.now(UTC).replace(microsecond=0))
     earlier, later = traffic[:_DEMO_ALERTS], traffic[_DEMO_ALERTS:]
     with _scratch_desk(settings.model_copy(update={"daily_budget": 1000})) as desk:
+        say("Generated traffic of an imaginary shop, with a script as the analyst.")
+        say("A first run takes a minute, to compile the kernels.\n")
         for labels in replay(desk, earlier, iter(_DEMO_ROUNDS)):
             _say_round(result := measure(desk, later, labels))
         desk.take_in(alert.record for alert in later)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
+from selid.alerts.masking import masked
 from selid.alerts.verdicts.parser import VerdictError, parse_verdict
 from selid.alerts.verdicts.verdict import Outcome, Verdict
 from selid.clustering.ids import format_cluster, parse_cluster
@@ -17,7 +18,6 @@ from selid.console.journal import Entry
 from selid.console.lookups import Lookups
 from selid.console.mirror import Mirror
 from selid.console.openapi import described
-from selid.console.payloads import masked
 from selid.learning.examples import rule_key
 from selid.log.interface import MAX_MESSAGE_BYTES
 from selid.log.topics import Topic

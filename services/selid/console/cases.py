@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from selid.alerts.alert import Alert
-from selid.alerts.masking import mask
+from selid.alerts.masking import mask, masked
 from selid.console.answers import Tally
 from selid.console.clusters import Cluster
 from selid.console.mirror import Mirror
-from selid.console.payloads import Marked, masked, pieces
+from selid.console.payloads import Marked, pieces
 from selid.learning.decisions import DECISIONS, REASON_WORDS
 from selid.learning.examples import MAX_PAYLOAD_BYTES, rule_key, rule_keys
 from selid.learning.triage import Triage

@@ -7,9 +7,6 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-import msgspec
-
-from selid.alerts.alert import Alert
 from selid.alerts.masking import mask, readable
 from selid.state.clusters import PROTOTYPE_BYTES
 
@@ -46,18 +43,6 @@ def _with_spaces(payload: bytes) -> bytes:
 
 def unescaped(payload: bytes) -> bytes:
     return unquote_to_bytes(_with_spaces(payload))
-
-
-def masked(alert: Alert) -> Alert:
-    def hide(name: str, value: str) -> str:
-        label = f"{name}: ".encode()
-        return mask(label + value.encode())[len(label) :].decode(errors="replace")
-
-    attributes = alert.attributes and {
-        name: hide(name, value) if isinstance(value, str) else value
-        for name, value in alert.attributes.items()
-    }
-    return msgspec.structs.replace(alert, payload=mask(alert.payload), attributes=attributes)
 
 
 def gist(payload: bytes, mask_secrets: bool) -> str:

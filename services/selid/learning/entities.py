@@ -19,7 +19,7 @@ def _network(address: str) -> str:
 
 def _pairings(alert: Alert, any_source: bool) -> list[int]:
     bare = alert.payload_source in WITHOUT_CONTENT
-    # For a login, or an alert with no content, where it came from is most of what there is to go on.
+    # For a login, or an alert with no content, where it came from is most of the evidence.
     source = alert.src_ip if alert.user or bare or not any_source else None
     facts = {
         "user": alert.user,
@@ -41,7 +41,7 @@ def _any_source_key(alert: Alert) -> int:
 
 
 def learn_entities(examples: Sequence[Example], stream: Iterable[Alert], settled_days: int) -> Keys:
-    """What false-positive verdicts carried, and what the stream has shown on `settled_days` different days."""
+    """What false positives carried, and what the stream has shown on `settled_days` different days."""
     known: set[int] = set()
     attacked: set[int] = set()
     networks: defaultdict[int, set[str]] = defaultdict(set)

@@ -1,12 +1,13 @@
 """Gradient descent for the network, on a GPU where there is one."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adamw import adamw
 
 from selid.jit import kernel
 from selid.learning.fields import Fields
@@ -20,6 +21,7 @@ _LEARNING_RATE, _DECAY, _DROPOUT = 0.02, 0.05, 0.1
 # With few verdicts it is easier to learn them by heart, byte by byte, than to learn what is rare in them.
 _BYTE_RATE = 0.006
 _SPARSITY = 0.1
+_WARM_UP = 0.1
 _RULE_DROPOUT = 0.2
 # The loss takes this share of verdicts to be wrong, so that one slip cannot bend the model.
 _SLIPS = 0.01
@@ -80,6 +82,24 @@ class _Pooler:
         return functional.pad(encoded, (0, 0, 0, 1)).gather(0, torch.from_numpy(best).to(self._device))
 
 
+class _AdamW:
+    """PyTorch's functional AdamW. Its class would import the compiler, which takes as long as a training."""
+
+    def __init__(self, parameters: list[Tensor], rate: float) -> None:
+        self._parameters, self._rate = parameters, rate
+        self._moments = [[torch.zeros_like(parameter) for parameter in parameters] for _ in range(2)]
+        self._steps = [parameter.new_zeros(()) for parameter in parameters]
+
+    @torch.no_grad()
+    def step(self, pace: float) -> None:
+        gradients = [cast("Tensor", parameter.grad) for parameter in self._parameters]
+        adamw(
+            self._parameters, gradients, self._moments[0], self._moments[1], [], self._steps, fused=True,
+            amsgrad=False, beta1=0.9, beta2=0.999, lr=pace * self._rate, weight_decay=_DECAY, eps=1e-8,
+            maximize=False,
+        )  # fmt: skip
+
+
 def _draw_odds(lessons: Lessons) -> NDArray[np.float64]:
     """Weights, with a scarce class or category drawn more often than its share."""
     totals = np.bincount(lessons.kinds, lessons.weights)
@@ -96,23 +116,23 @@ def fit_network(lessons: Lessons, rules: int, seed: int) -> Network:
     pool = _Pooler(lessons, device)
     steps = int(np.clip(lessons.weights.sum() / 4, _FEWEST_STEPS, _MOST_STEPS))
     others = [parameter for parameter in network.parameters() if parameter is not network.byte_table]
-    groups = [{"params": [network.byte_table]}, {"params": others}]
-    optimizer = torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, [_BYTE_RATE, _LEARNING_RATE], total_steps=steps, pct_start=0.1, cycle_momentum=False
+    optimizers = (_AdamW([network.byte_table], _BYTE_RATE), _AdamW(others, _LEARNING_RATE))
+    paces = np.minimum(
+        np.arange(1, steps + 1) / (_WARM_UP * steps), (1 + np.cos(np.linspace(0, np.pi, steps))) / 2
     )
     rule_of, attack, taught = (
         torch.from_numpy(array).to(device)
         for array in (lessons.rules, lessons.kinds > 0, lessons.folds != np.arange(FOLDS)[:, None])
     )
-    for rows in rng.choice(len(lessons.rules), (steps, _BATCH), p=_draw_odds(lessons)):
+    batches = rng.choice(len(lessons.rules), (steps, _BATCH), p=_draw_odds(lessons))
+    for rows, pace in zip(batches, paces.tolist(), strict=True):
         pooled = pool(network, rows)
         known_rule = torch.rand(_BATCH, device=device) > _RULE_DROPOUT
         logits = network.head(functional.dropout(pooled, _DROPOUT), rule_of[rows] * known_rule)
         agreement = torch.sigmoid(torch.where(attack[rows], logits, -logits))
         loss = -torch.log(_SLIPS + (1 - 2 * _SLIPS) * agreement)
-        optimizer.zero_grad()
+        network.zero_grad()
         ((loss * taught[:, rows]).mean() + _SPARSITY * pooled.mean()).backward()
-        optimizer.step()
-        schedule.step()
+        for optimizer in optimizers:
+            optimizer.step(pace)
     return network.cpu().eval()

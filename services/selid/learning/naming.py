@@ -83,7 +83,7 @@ class Names(NamedTuple):
 
     @classmethod
     def of(cls, rarity: Rarity, fields: Fields, chosen: Indices, names: Sequence[str | None]) -> "Names":
-        """`chosen` holds each attack's strongest field, newest first. Each name keeps its fair share of them."""
+        """`chosen` is each attack's strongest field, newest first. Each name keeps its share of them."""
         everywhere = np.arange(len(fields.keys))[:: 1 + len(fields.keys) // 5000]
         buckets, _, _ = _describe(rarity.pieces(fields, everywhere), np.ones(BUCKETS, np.float32))
         worth = 1 + np.log(

@@ -29,7 +29,7 @@ def needs_of(
     reasons, scores = judged
     mendable = np.isin(reasons, _MENDABLE)
     rows, keys = scores.lacking
-    # A kind of traffic that only attacks have been labelled in is all escalated, until its plainest member is.
+    # Traffic in which only attacks have been labelled is all escalated, until a false positive is too.
     content = (mendable | (reasons == Reason.HIGH_SCORE))[rows]
     strangers = [
         (row, key)

@@ -8,12 +8,12 @@ from selid.learning.fields import Fields
 from selid.learning.hashing import Keys, mix_all
 from selid.learning.ragged import elements, owners
 
-_RARE = 0.003  # of the fields of that name
+_RARE = 0.05  # of the fields of that name
 _FEWEST = 30
 
 
 def oddness(fields: Fields, rules: Keys) -> NDArray[np.float64]:
-    """For each payload, the most 4-grams that one field's shape has and others of its name nearly never do."""
+    """For each payload, the most surprise, in nats, that one field's shape holds under its name."""
     row_of = owners(fields.bounds)
     _, first, value_of, uses = np.unique(
         mix_all(rules[row_of], fields.keys[fields.members]),
@@ -28,7 +28,8 @@ def oddness(fields: Fields, rules: Keys) -> NDArray[np.float64]:
     grams, owner = elements(shapes.bounds, field_of)
     gram_of = np.unique(mix_all(names[owner], shapes.grams[grams]), return_inverse=True)[1]
     among = np.bincount(name_of, uses)[name_of[owner]]
-    rare = (among >= _FEWEST) & (np.bincount(gram_of, uses[owner])[gram_of] <= np.maximum(1, _RARE * among))
+    share = np.bincount(gram_of, uses[owner])[gram_of] / among
+    surprise = (among >= _FEWEST) * np.maximum(0, np.log(_RARE / share))
     odd = np.zeros(len(rules))
-    np.maximum.at(odd, row_of, np.bincount(owner, rare, len(first))[value_of])
+    np.maximum.at(odd, row_of, np.bincount(owner, surprise, len(first))[value_of])
     return odd

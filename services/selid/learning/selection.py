@@ -26,11 +26,12 @@ _FLOOD_SHARE, _FLOOD_COUNT = 0.02, 20
 _URGENT_SHARE = 0.5  # of a round, for floods and again for groups of novel payloads
 _NOVEL_SHARE = 0.8  # for novel attributes, where one answer names a whole group
 _CONSIDERED, _MOST_GROUPED = 1500, 4000
-_ODD_GRAMS = 3
+_ODD = 2.0
 _SURE = 0.9
+_DOUBTFUL = 0.1  # a vote between 0.05 and 0.95
 _TEMPERING = 0.25  # a model of few verdicts is far too sure of itself
 _MISFIRE = 0.3  # what is left of a need's worth each time that asking for it finds an attack
-_OVERFLOW_SHARE = 0.1
+_SCATTERED_EVERY = 5
 
 
 class Pool(NamedTuple):
@@ -56,6 +57,7 @@ class Asked(NamedTuple):
     """Verdicts and open requests so far."""
 
     requests: int
+    audits_due: int  # to make even when there is nothing else to ask
     by_cluster: Mapping[int, int]
     by_rule: Mapping[int, int]
 
@@ -84,8 +86,32 @@ class Round:
 
     def choose(self, *, fill: bool) -> list[Pick]:
         """With `fill`, spend the budget even on alerts that would teach little."""
-        urgent = max(1, int(_URGENT_SHARE * self._budget))
-        self._draw(self._floods(), urgent)
+        whole = self._budget
+        self._draw(self._floods(), max(1, int(_URGENT_SHARE * whole)))
+        # Random payloads or endless new rules fill the caps on clusters. They must not take the budget too.
+        scattered = self._scattered() & self._free
+        theirs = (self._asked.requests + whole) // _SCATTERED_EVERY - self._asked.requests // _SCATTERED_EVERY
+        self._take_turns(~scattered, whole - theirs * scattered.any())
+        if scattered.any():
+            self._take_turns(scattered, whole if fill else min(whole, len(self._picks) + max(1, theirs)))
+        self._budget = whole
+        self._draw(
+            self._audits(), self._asked.audits_due - sum(pick.reason == "audit" for pick in self._picks)
+        )
+        if fill:
+            self._draw(chain(self._uncertain(0), self._anything()), whole)
+        return self._picks
+
+    def _scattered(self) -> Mask:
+        """Alerts that are like no other, under rules where most alerts found no room in a cluster."""
+        sizes, rule_of = self._pool.cluster_sizes, np.unique(self._pool.rules, return_inverse=True)[1]
+        crowded: Mask = (2 * np.bincount(rule_of, sizes == 0) > np.bincount(rule_of))[rule_of]
+        return crowded & (sizes <= 2)
+
+    def _take_turns(self, among: Mask, budget: int) -> None:
+        set_aside = self._free & ~among, self._fresh & ~among
+        self._free, self._fresh, self._budget = self._free & among, self._fresh & among, budget
+        urgent = max(1, int(_URGENT_SHARE * budget))
         scores = self._pool.scores
         text = scores.signature != 0
         strange = text & (scores.novel | (self._pool.naming & self._unnamed & (scores.score >= 0.5)))
@@ -94,7 +120,7 @@ class Round:
         self._draw(self._novel(scores.novel & ~text, 0), math.ceil(_NOVEL_SHARE * self._budget))
         self._draw(self._novel(pressing, 3), urgent if self._pool.naming else math.ceil(urgent / 4))
         queues = {
-            "uncertain": self._uncertain(),
+            "uncertain": chain(self._uncertain(_DOUBTFUL), self._evidence()),
             "unfamiliar": chain(self._unfamiliar_attributes(), self._unfamiliar()),
             "coverage": self._coverage(),
             "new_rule": self._new_rules(),
@@ -104,15 +130,13 @@ class Round:
         }
         turns = _turns(_SHARES_WITHOUT_MODEL if np.isnan(scores.score).mean() > 0.5 else _SHARES)
         turn = self._asked.requests
-        # Audits alone never keep a round going: they are a small share of the budget, not its remainder.
+        # Audits are a small share of the budget, not its remainder.
         while len(self._picks) < self._budget and queues.keys() & set(turns) - {"audit"}:
             name = turns[turn % len(turns)]
             turn += 1
             if name in queues and not self._draw(queues[name], 1):
                 del queues[name]
-        if fill:
-            self._draw(self._anything(), self._budget)
-        return self._picks
+        self._free, self._fresh = self._free | set_aside[0], self._fresh | set_aside[1]
 
     def paper(self) -> list[Pick]:
         """The SELID paper's sampling: the same number from every cluster, by chance."""
@@ -134,12 +158,6 @@ class Round:
                 self._fresh &= pool.scores.signature != signature
             self._by_cluster[int(pool.clusters[pick.row])] += 1
             self._by_rule[int(pool.rules[pick.row])] += 1
-            # A flood of random payloads fills the caps. It must not take the budget too.
-            if (
-                sum(not pool.cluster_sizes[made.row] for made in self._picks[-100:])
-                > _OVERFLOW_SHARE * self._budget
-            ):
-                self._fresh &= pool.cluster_sizes > 0
         return drawn
 
     def _share(self, alerts: float) -> str:
@@ -166,12 +184,12 @@ class Round:
                 else:
                     yield Pick(row, "unfamiliar", f"It looks like an attack of no named kind. {like_it}.")
 
-    def _uncertain(self) -> Iterator[Pick]:
+    def _uncertain(self, least_doubt: float) -> Iterator[Pick]:
         pool = self._pool
         while True:
             doubt = np.nan_to_num(1 - np.abs(2 * pool.scores.vote - 1)) * self._fresh
             rows = np.argsort(-doubt)[:_CONSIDERED]
-            rows = rows[doubt[rows] > 0.002]
+            rows = rows[doubt[rows] > least_doubt]
             before = len(self._picks)
             for place in herd(pool.scores.position[rows], doubt[rows]):
                 if self._fresh[rows[place]]:
@@ -183,12 +201,21 @@ class Round:
             if len(self._picks) == before:
                 return
 
+    def _evidence(self) -> Iterator[Pick]:
+        """The closing threshold needs labelled attacks, even once the model has no doubts left."""
+        scores = self._pool.scores
+        for row in self._rng.permutation(
+            np.flatnonzero((scores.threshold == 0) & (scores.score >= 0.5))
+        ).tolist():
+            if self._fresh[row]:
+                yield Pick(
+                    row, "undersampled", "Too few attacks are labelled for the score to close anything."
+                )
+
     def _odd(self) -> Iterator[Pick]:
         odd = self._pool.oddness
-        rows = np.flatnonzero(odd >= _ODD_GRAMS)
-        for row in rows[
-            np.argsort(-np.minimum(odd[rows], 4 * _ODD_GRAMS) * self._rng.random(len(rows)))
-        ].tolist():
+        rows = np.flatnonzero(odd >= _ODD)
+        for row in rows[np.argsort(-odd[rows] * self._rng.random(len(rows)) ** 2)].tolist():
             if self._fresh[row]:
                 yield Pick(row, "unfamiliar", "It has a shape that hardly any other alert of its rule has.")
 
@@ -218,12 +245,13 @@ class Round:
         while (unmet := wanted[need_of] > 0).any():
             rows, need_of = rows[unmet], need_of[unmet]
             mass = hope * np.bincount(need_of, weight[rows] / np.bincount(rows)[rows], len(distinct))
-            gain = np.bincount(rows, mass[need_of], len(weight)) * benign * self._free
+            gain = np.bincount(rows, mass[need_of] / wanted[need_of], len(weight)) * benign * self._free
             row = int(gain.argmax())
             if gain[row] <= 1:  # it would speak for no alert but itself
                 return
             wanted[need_of[rows == row]] -= 1
-            why = f"No false positive has shown what this holds, which keeps {self._share(gain[row])} of alerts open."
+            kept_open = self._share(gain[row])
+            why = f"No false positive has shown what this holds. That keeps {kept_open} of alerts open."
             yield Pick(row, "unfamiliar", why)
 
     def _cluster_pick(self, row: int, labels: int) -> Pick:
@@ -233,7 +261,7 @@ class Round:
         return Pick(
             row,
             "undersampled",
-            f"Its cluster of {size:,} has had {labels:,} asked about, fewer than its share.",
+            f"Its cluster of {size:,} has had {labels:,} asked about, under its share.",
         )
 
     def _members(self, among: Mask, keys: Keys) -> Indices:
@@ -242,7 +270,7 @@ class Round:
         return rows[np.unique(keys[rows], return_index=True)[1]]
 
     def _coverage(self) -> Iterator[Pick]:
-        """Clusters by their alerts for each verdict, while they have fewer than their share and at least one."""
+        """Clusters by size, while they have no verdict or fewer than their share."""
         pool = self._pool
         labels_in_all = sum(self._by_cluster.values()) + self._budget
         while len(rows := self._members(self._fresh & (pool.cluster_sizes > 0), pool.clusters)):

@@ -101,7 +101,7 @@ def _names(
     categories: Sequence[str | None],
     stream: Sequence[Alert],
 ) -> Names:
-    """A kind with few verdicts also keeps the stream's attacks that closely resemble them, to reach further."""
+    """To reach further, a kind with few verdicts also keeps the stream's attacks that are close to them."""
     alerts = [*attacks, *(stream[:_MOST_UNLABELLED] if any(categories) else ())]
     fields = fields_of(alerts)
     vectors = classifier.encoder.of_fields(fields)
@@ -160,7 +160,7 @@ def fit_text(
     familiar[familiarity.lacking(fields, shapes, rules)[0]] = False
 
     about = {"stream_alerts": rarity.alerts, "names": names.names, "name_starts": names.starts.tolist()}
-    arrays = {
+    arrays: dict[str, NDArray[np.generic]] = {
         "rarity": rarity.log_counts,
         "rules": known_rules,
         "shown": familiarity.shown,

@@ -41,7 +41,7 @@ class CandidatePool:
             self._changes.put(Topic.POOL, alert_id, None)
 
     def _trim(self) -> None:
-        """Keep the sample, and each rule's newest nominees in turn, so that one rule cannot push out the rest."""
+        """Keep the sample, and each rule's newest nominees in turn, so that no rule pushes out the rest."""
         sample = self.sample()
         kept = {candidate.alert_id for candidate in sample}
         self._cutoff = sample[-1].rank if sample and len(sample) < len(self.candidates) else float("inf")

@@ -26,6 +26,7 @@ from selid.state.tables import Changes
 from selid.v1 import internal_pb2 as pb
 
 _KEPT_DAYS = 60  # an alert is not asked about again for this long after its request has lapsed
+_AUDIT_EVERY = 10  # with nothing else to ask, one in so many of the budget still goes to audits
 _NEWEST_TWINS = 20_000
 _SEVERITY = {severity: level for level, severity in enumerate(get_args(Severity))}
 
@@ -55,8 +56,10 @@ class Requests:
         waiting = [candidate_of(request.candidate) for request in self._ledger.open_requests(now)]
         labelled: list[Answer | Candidate] = [answer for answer in answers.values() if answer.teaches]
         labelled += waiting
+        audits = sum(r.reason == "audit" and r.asked > now - DAY for r in self._ledger.requests.values())
         asked = Asked(
             self._ledger.summary.requests,
+            max(1, self._settings.daily_budget // _AUDIT_EVERY) - audits,
             Counter(self._clusters.resolve(known.cluster) for known in labelled),
             Counter(rule_key(known.alert.detector, known.alert.rule_id) for known in labelled),
         )

@@ -27,7 +27,7 @@ def ban_holds(bans: Iterable[pb.Ban]) -> list[Hold]:
 
 
 def attack_holds(examples: Sequence[Answer], serving: pb.Manifest | None, vector_size: int) -> list[Hold]:
-    """A hold lasts until the model has learned from the attack and several later verdicts clear its cluster."""
+    """A hold lasts until the model has learned the attack and several later verdicts clear its cluster."""
     missed = [example for example in examples if example.held_vectors and example.verdict == TRUE_POSITIVE]
     clusters = {example.cluster for example in missed}
     cleared = defaultdict(set)

@@ -19,7 +19,7 @@ from selid.selector.pool import CandidatePool
 from selid.selector.requests import Requests
 from selid.settings import Settings
 from selid.state.codec import NO_ALERT, SOURCE, Answer, answer_message, candidate_of, decode_answer
-from selid.state.ledger import OPEN, Ledger
+from selid.state.ledger import DAY, OPEN, Ledger
 from selid.state.messages import Origin, encode, rejected
 from selid.state.origins import origins_of
 from selid.state.search import fetch_alerts
@@ -47,11 +47,10 @@ def _supersedes(new: Answer, old: Answer) -> bool:
     """The latest stands, by timestamp and then offset. A closure that says nothing undoes nothing."""
     if new.verdict == "undetermined" and old.verdict in TEACHING:
         return False
-    if (new.dated is None) == (old.dated is None):
-        return (new.dated or 0, new.judgement) >= (old.dated or 0, old.judgement)
-    # A date in the future must not outrank what comes in later with none.
-    new_time, old_time = (min(answer.dated or answer.received, answer.received) for answer in (new, old))
-    return new_time >= old_time
+    if new.dated is not None and old.dated is not None:
+        return (new.dated, new.judgement) >= (old.dated, old.judgement)
+    # Against a verdict with no date, order decides, unless the dated one is plainly history.
+    return new.judgement >= old.judgement and (new.dated is None or new.dated > old.received - DAY)
 
 
 class Verdicts:

@@ -1,5 +1,6 @@
 """Labels spent against what they bought."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +14,11 @@ from selid.simulation.replay import Measure
 def plot(measures: Sequence[Measure], max_miss_rate: float, path: Path) -> None:
     figure = Figure(figsize=(11, 3.1), dpi=120, layout="constrained")
     panels = (
-        ("F1 at score 0.5", [measure.f1 for measure in measures], "#2563eb"),
+        (
+            "F1 at score 0.5",
+            [math.nan if measure.f1 is None else measure.f1 for measure in measures],
+            "#2563eb",
+        ),
         ("False positives closed", [measure.false_positives_closed for measure in measures], "#059669"),
         ("Attacks closed", [measure.attacks_closed for measure in measures], "#dc2626"),
     )

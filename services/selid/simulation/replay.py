@@ -25,7 +25,7 @@ class Labelled(NamedTuple):
 
 class Measure(msgspec.Struct):
     labels: int
-    f1: float  # at score 0.5; 0 without a model
+    f1: float | None  # at score 0.5; None without a model
     closed: float  # shares of all alerts, of the false positives and of the attacks
     false_positives_closed: float
     attacks_closed: float
@@ -63,7 +63,9 @@ def measure(desk: Desk, test: Sequence[Labelled], labels: int) -> Measure:
 
     return Measure(
         labels,
-        share(2 * (flagged & attack).sum(), flagged.sum() + attack.sum()),
+        None
+        if np.isnan(scores.score).all()
+        else share(2 * (flagged & attack).sum(), flagged.sum() + attack.sum()),
         share(closed.sum(), len(closed)),
         share(closed[~attack].sum(), (~attack).sum()),
         share(closed[attack].sum(), attack.sum()),

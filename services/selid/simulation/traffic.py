@@ -10,9 +10,13 @@ from selid.simulation.replay import Labelled
 
 _ATTACK_SHARE = 0.12
 _BROWSERS = (
-    "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0 Safari/537.36",
+    "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0",
     "Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0",
     "Mozilla/5.0 (iPhone; CPU iPhone OS 18_1 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148",
+)
+_ACCEPTS = (
+    "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8\r\n"
+    "Accept-Language: en-GB,en;q=0.9\r\nAccept-Encoding: gzip, deflate, br\r\nConnection: keep-alive"
 )
 _LOOKS = ["oak", "pine", "walnut", "folding", "round", "small", "white", "garden", "kitchen", "vintage"]
 _GOODS = [
@@ -88,7 +92,8 @@ def _request(rng: random.Random, rule: int, value: str) -> str:
         (f"GET /download?file={quote(value)}", ""),
         (f"GET /catalog?filter={quote_plus(value)}&sort={rng.choice(['price', 'new'])}", ""),
     )[rule]
-    headers = f"Host: shop.example\r\nUser-Agent: {rng.choice(_BROWSERS)}\r\nCookie: session={rng.randbytes(16).hex()}"
+    browser, session = rng.choice(_BROWSERS), rng.randbytes(16).hex()
+    headers = f"Host: shop.example\r\nUser-Agent: {browser}\r\n{_ACCEPTS}\r\nCookie: session={session}"
     return f"{target} HTTP/1.1\r\n{headers}\r\n\r\n{body}"
 
 

@@ -1,4 +1,4 @@
-"""Verdicts with their alerts, and bans, as JSON Lines that any later release and either back end can take in."""
+"""Verdicts with their alerts, and bans, as JSON Lines that either back end can take in."""
 
 import time
 from collections.abc import Iterable, Iterator

@@ -17,7 +17,7 @@ NO_ALERT = Alert("", "", b"", "rule")
 SOURCE = "source:"
 _MOST_ATTRIBUTE_BYTES = 512 << 10
 # Protobuf leaves out a field that holds its zero.
-_ALERT_ZEROS: dict[str, Any] = {"detector": "", "rule_id": "", "payload": b""}
+_ALERT_ZEROS: dict[str, Any] = {"detector": "", "rule_id": "", "payload": b"", "payload_source": "rule"}
 _ANSWER_ZEROS: dict[str, Any] = {"category": None, "judgement": 0, "cluster": 0}
 
 

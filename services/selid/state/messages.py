@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from selid.alerts.alert import Attributes
-from selid.alerts.masking import mask, readable
+from selid.alerts.masking import mask, masked, readable
 from selid.clustering.ids import format_cluster
 from selid.learning.decisions import REASON_WORDS, REVIEW, Reason
 
@@ -87,9 +87,9 @@ class Rejected(msgspec.Struct):
 
 
 def label_request(request: "pb.Request", candidate: "Candidate", mask_secrets: bool) -> LabelRequest:
-    alert = candidate.alert
+    alert = masked(candidate.alert) if mask_secrets else candidate.alert
     of_alert = {name: getattr(alert, name) for name in LabelRequest.__struct_fields__ if hasattr(alert, name)}
-    of_alert["payload"] = readable(mask(alert.payload) if mask_secrets else alert.payload)
+    of_alert["payload"] = readable(alert.payload)
     return LabelRequest(
         alert_id=candidate.alert_id,
         cluster_id=format_cluster(candidate.cluster),

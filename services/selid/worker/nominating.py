@@ -30,7 +30,7 @@ def ranks_of(alert_ids: Sequence[str], now: float) -> NDArray[np.float64]:
 
 
 class Nominator:
-    """Of n alerts it samples about k·(1 + ln(n/k)), for a sample of k. Each kind that stands out has a rate."""
+    """For a sample of k it sends about k·(1 + ln(n/k)) of n alerts. Each kind that stands out has a rate."""
 
     def __init__(self, pool_size: int) -> None:
         self._sample_size = sample_size(pool_size)

@@ -84,7 +84,7 @@ class FileScorer:
             for row, cluster in zip(
                 rows.tolist(), self._founded.assign(rules, vectors).clusters.tolist(), strict=True
             ):
-                # The first of these is the field: quotes within a string are escaped, and `original` comes last.
+                # The first is the field: quotes within a string are escaped, and `original` comes last.
                 lines[row] = lines[row].replace(
                     _NO_CLUSTER, f'"cluster_id":"{format_cluster(cluster)}"'.encode(), 1
                 )

@@ -1,0 +1,119 @@
+import base64
+import json
+import random
+
+from selid.alerts.alert import alert_id
+from selid.log.topics import Topic
+from selid.selector.service import Selector
+from selid.simulation.traffic import generate
+from tests.services.support import backup, native, published, run_for, status, verdict
+
+TRAFFIC = [alert.record for alert in generate(600, 5)]
+
+
+def noise(count, rule=lambda number: "noise"):
+    rng = random.Random(0)
+    return [
+        json.dumps(
+            {"rule_id": rule(number), "payload": base64.b64encode(rng.randbytes(200)).decode()}
+        ).encode()
+        for number in range(count)
+    ]
+
+
+def test_select_gives_as_many_as_asked_and_never_one_twice(desk):
+    desk.take_in(TRAFFIC[:100] * 2)
+    rounds = [[request.alert_id for request in desk.select(40)] for _ in range(4)]
+    assert list(map(len, rounds)) == [40, 40, 20, 0]
+    assert {key for made in rounds for key in made} == set(map(alert_id, TRAFFIC[:100]))
+
+
+def test_the_daily_budget_holds_through_restarts_and_comes_back_the_next_day(open_desk, clock):
+    desk = open_desk(daily_budget=25)
+    desk.take_in(TRAFFIC)
+
+    def ask_and_answer():
+        for _ in range(5):
+            desk.release()
+            run_for(Selector(desk.log, desk.settings, clock), clock, 5)
+            asked = published(desk, Topic.LABEL_REQUESTS)
+            desk.label(
+                json.dumps({"alert_id": request["alert_id"], "verdict": "fp"}).encode() for request in asked
+            )
+        return len(asked)
+
+    assert ask_and_answer() == 25
+    clock.now += 86_400
+    assert ask_and_answer() == 50
+
+
+def test_unanswered_requests_expire_and_make_room_for_other_alerts(open_desk, clock):
+    desk = open_desk(request_hours=1)
+    desk.take_in(TRAFFIC)
+    desk.release()
+    run_for(Selector(desk.log, desk.settings, clock), clock, 3000, step=100)
+    assert len(published(desk, Topic.LABEL_REQUESTS)) == 10
+    run_for(Selector(desk.log, desk.settings, clock), clock, 3000, step=100)
+    assert len({request["alert_id"] for request in published(desk, Topic.LABEL_REQUESTS)}) == 20
+
+
+def test_a_flood_is_asked_about_first_and_once(trained):
+    flood = [native("GET /shell.jsp", id=str(number)) for number in range(1000)]
+    trained.take_in(flood)
+    asked = [request.alert_id in set(map(alert_id, flood)) for request in trained.select(20)]
+    assert asked == [True] + [False] * 19
+
+
+def test_a_rule_that_fired_once_is_asked_about_beside_a_noisy_one(desk):
+    once = native("sudo to root", rule="rare", severity="high")
+    desk.take_in([*TRAFFIC, once])
+    assert alert_id(once) in [request.alert_id for request in desk.select(10)]
+
+
+def test_closed_alerts_are_audited_when_there_is_nothing_else_to_ask(quiet, clock):
+    closed = [backup(number) for number in range(100, 200)]
+    quiet.take_in(closed)
+    quiet.release()
+    run_for(Selector(quiet.log, quiet.settings, clock), clock, 600, step=10)
+    audits = [request for request in published(quiet, Topic.LABEL_REQUESTS) if request["reason"] == "audit"]
+    assert 1 <= len(audits) <= 3
+    quiet.label([verdict(next(a for a in closed if alert_id(a) == audits[0]["alert_id"]), "true_positive")])
+    assert (status(quiet).audits, status(quiet).audit_misses) == (1, 1)
+
+
+def test_the_papers_sampling_takes_one_from_each_cluster_before_a_second(desk):
+    desk.take_in(TRAFFIC)
+    clusters = status(desk).clusters
+    assert len({request.cluster_id for request in desk.select(clusters, "selid")}) == clusters
+    assert {request.reason for request in desk.select(5, "selid")} == {"undersampled"}
+
+
+def test_random_payloads_fill_neither_the_clusters_nor_the_pool_nor_the_budget(open_desk):
+    desk = open_desk(max_clusters_per_rule=100, pool_size=600)
+    desk.take_in(TRAFFIC + noise(8000))
+    assert status(desk).clusters <= 500
+    assert status(desk).pool <= 1.05 * 600
+    assert sum(request.rule_id == "noise" for request in desk.select(40)) <= 10
+
+
+def test_endless_new_rules_are_capped_and_labelled_clusters_are_evicted_last(open_desk, clock):
+    desk = open_desk(max_clusters=200)
+    desk.take_in([backup(1)])
+    desk.label([verdict(backup(1))])
+    for _ in range(3):
+        clock.now += 86_400
+        desk.take_in(noise(1000, lambda number: f"{clock.now}-{number}"))
+        assert status(desk).clusters <= 200
+    clock.now += 86_400
+    desk.take_in([backup(2)])
+    scored = published(desk)
+    assert scored[-1]["cluster_id"] == scored[0]["cluster_id"]
+
+
+def test_secrets_are_masked_in_requests_and_attacks_in_their_place_are_not(desk):
+    attributes = {"password": "hunter2secret", "bytes": 3}
+    desk.take_in([native("user=ann&password=hunter2secret&token=' OR 1=1 --", attributes=attributes)])
+    desk.select(1)
+    (request,) = published(desk, Topic.LABEL_REQUESTS)
+    assert "hunter2" not in json.dumps(request)
+    assert "' OR 1=1 --" in request["payload"]

@@ -1,0 +1,91 @@
+import os
+from contextlib import closing
+
+import pytest
+
+from selid.errors import SelidError
+from selid.log.interface import AbortedError
+from selid.log.topics import Topic
+from selid.simulation.traffic import generate
+from selid.state.controls import append_all
+from selid.worker.lanes import in_lanes
+from selid.worker.service import Worker
+from tests.services.support import backup, published, scored, status
+
+TRAFFIC = [alert.record for alert in generate(3000, 4)]
+
+
+def test_every_record_has_exactly_one_outcome(desk):
+    desk.take_in([TRAFFIC[0], TRAFFIC[0], b'{"event_type": "flow"}', b"{cut", TRAFFIC[1]])
+    assert [alert["origin"]["offset"] for alert in published(desk)] == [0, 1, 4]
+    assert [reject["origin"]["offset"] for reject in published(desk, Topic.REJECTED)] == [3]
+    assert (status(desk).alerts, status(desk).skipped, status(desk).rejected) == (3, 1, 1)
+
+
+def test_an_aborted_batch_leaves_nothing_behind_in_memory(desk, open_desk, clock):
+    def refuse(outputs, positions):
+        raise AbortedError("as a broker would")
+
+    append_all(desk.log, Topic.IMPORTED, TRAFFIC[:500])
+    with closing(Worker(desk.log, desk.settings, clock)) as worker:
+        worker.member.commit = refuse
+        worker.step(0)
+        assert len(worker.pipeline.index) == 0
+    desk.settle()
+    undisturbed = open_desk("other")
+    undisturbed.take_in(TRAFFIC[:500])
+    assert published(desk) == published(undisturbed)
+    assert status(desk) == status(undisturbed)
+
+
+def test_twins_founded_by_two_workers_become_one_cluster(desk, clock):
+    unaware = Worker(desk.log, desk.settings, clock)
+    unaware.pipeline.refresh = lambda **_: None
+    desk.take_in([backup(1)])
+    desk.release()
+    append_all(desk.log, Topic.IMPORTED, [backup(2)])
+    with closing(unaware):
+        unaware.catch_up()
+    desk.take_in([backup(3)])
+    desk.take_in([backup(2, id="again")])
+    first, twin, _, later = (alert["cluster_id"] for alert in published(desk))
+    assert twin != first == later
+    assert status(desk).clusters == 1
+    assert {(request.cluster_id, request.cluster_size) for request in desk.select(4)} == {(first, 4)}
+
+
+def test_score_decides_as_the_worker_does_on_any_number_of_cores(trained, monkeypatch):
+    by_cores = []
+    for cores in (1, 3):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores))
+        by_cores.append(scored(trained, *TRAFFIC))
+    assert by_cores[0] == by_cores[1]
+    trained.take_in(TRAFFIC)
+    for live, offline in zip(published(trained)[-len(TRAFFIC) :], by_cores[0], strict=True):
+        assert (live["alert_id"], live["reason"]) == (offline["alert_id"], offline["reason"])
+        assert live["score"] == pytest.approx(offline["score"], abs=1e-5)
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+
+
+@pytest.mark.usefixtures("two_cores")
+def test_a_lane_that_dies_is_an_error_and_nothing_follows_the_gap():
+    done = []
+    with pytest.raises(SelidError, match="died"):
+        in_lanes(iter(range(100)), lambda number: os._exit(9) if number == 20 else number, done.append)
+    assert done == list(range(20))
+
+
+@pytest.mark.usefixtures("two_cores")
+def test_what_was_read_before_a_file_failed_is_still_finished():
+    def items():
+        yield from range(30)
+        raise SelidError("corrupt")
+
+    done = []
+    with pytest.raises(SelidError, match="corrupt"):
+        in_lanes(items(), lambda number: number, done.append)
+    assert done == list(range(30))
