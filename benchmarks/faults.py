@@ -76,6 +76,8 @@ class Trial:
         for fault, numbers in zip([*faults, None], map(range, edges, edges[1:]), strict=True):
             if thorough and numbers.start:
                 self._catch_up(with_model=fault == "trainer")
+            if fault == "broker":  # a service that finds no broker at its start says so and exits
+                self._deployment.until(self._have_started)
             victim = self._busy(fault if fault in ("selector", "trainer") else "worker", numbers)
             self._say(f"{numbers.stop:,} alerts sent; {f'fault: {fault}' if fault else 'no more faults'}")
             if fault == "broker":
@@ -95,6 +97,9 @@ class Trial:
         return [
             service for service in self._deployment.services if service.name == name and not service.ended
         ]
+
+    def _have_started(self) -> bool:
+        return all(service.ended or service.metric("selid_ready") for service in self._deployment.services)
 
     def _catch_up(self, *, with_model: bool) -> None:
         deployment = self._deployment

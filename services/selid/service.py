@@ -56,13 +56,16 @@ class Service(ABC):
     def catch_up(self) -> None:
         """Return once all that is in the inputs now has been handled, here or by a running twin."""
         ends = self.log.ends(self.inputs)
-        # Joining would take partitions from running workers, and score with this command's settings.
-        while self._member is None and self.log.is_running(self.name):
+        while self._runs_elsewhere():
             if self.log.has_consumed(self.name, ends):
                 return
             time.sleep(0.02)
         while (self.member.term and self.member.lag()) or not self.log.has_consumed(self.name, ends):
             self.step(0.02)
+
+    def _runs_elsewhere(self) -> bool:
+        """A command then only waits. Joining would take partitions and score them with its own settings."""
+        return self._member is None and self.log.is_running(self.name)
 
     def close(self) -> None:
         if self._member:

@@ -1,5 +1,7 @@
 """The short form of benchmarks/faults.py, and proof that its verifier can fail."""
 
+import signal
+
 import pytest
 
 from benchmarks.faults import Traffic, Trial, findings
@@ -20,32 +22,50 @@ def test_kills_a_freeze_and_a_broker_crash_lose_and_double_nothing():
     assert found.unasked_verdicts > 150 and 0 < found.requests <= 30
 
 
+class Midway:
+    """A worker without transactions, which can be caught between a batch's first output and its offsets."""
+
+    def __init__(self, deployment, session_ms):
+        self.deployment, self.traffic, self.sent = deployment, Traffic(1000), 0
+        slow = {"session.timeout.ms": session_ms, "queue.buffering.max.messages": 2}
+        self.worker = deployment.start("worker", transactions=False, kafka_config=slow)
+        self._scored = deployment.follow("scored")
+
+    def uncommitted(self):
+        written = sum(1 for _ in committed(self.deployment.address, f"{self.deployment.prefix}.scored"))
+        return written - (self.sent - self.deployment.backlog())
+
+    def signal(self, number):
+        def is_caught():
+            seen = len(self._scored())
+            self.deployment.send_alerts(map(self.traffic.alert, range(self.sent, self.sent + 3000)))
+            self.sent += 3000
+            self.deployment.until(lambda: len(self._scored()) > seen, 0.001)
+            with self.worker.frozen():
+                if self.uncommitted() > 0:
+                    self.worker.ended = True
+                    self.worker.process.send_signal(number)
+            return self.worker.ended
+
+        self.deployment.until(is_caught)
+        return self.worker.process.wait()
+
+
+def test_sigterm_commits_the_batch_in_hand(deployment):
+    midway = Midway(deployment, session_ms=290_000)
+    assert midway.signal(signal.SIGTERM) == 0
+    assert midway.uncommitted() == 0
+
+
 def test_the_verifier_finds_what_is_doubled_or_lost_without_transactions(deployment):
-    traffic = Traffic(1000)
-    # A small queue draws out the time between a batch's first output and its offsets.
-    deployment.settings |= {
-        "transactions": False,
-        "kafka_config": QUICK | {"queue.buffering.max.messages": 2},
-    }
-    worker = deployment.start("worker")
-    scored = deployment.follow("scored")
-    deployment.send_alerts(traffic.records(range(6000)))
-
-    def is_caught_midway():
-        deployment.until(scored, 0.001)
-        with worker.frozen():
-            written = sum(1 for _ in committed(deployment.address, f"{deployment.prefix}.scored"))
-            if written > 6030 - deployment.backlog():
-                worker.kill()
-        return worker.ended
-
-    deployment.until(is_caught_midway, 0.01)
-    deployment.output("select", "--budget", "0", kafka_config=QUICK)
+    midway = Midway(deployment, session_ms=3000)
+    midway.signal(signal.SIGKILL)
+    deployment.output("select", "--budget", "0", transactions=False)
     found = findings(deployment)
     assert found.doubled > 0 and found.lost == 0 and found.wrong == 0
 
     # With no service running, these go nowhere.
-    deployment.send_alerts([traffic.alert(6000)])
-    deployment.send_verdicts([verdict(alert_id(traffic.alert(0)), True)])
+    deployment.send_alerts([midway.traffic.alert(midway.sent)])
+    deployment.send_verdicts([verdict(alert_id(midway.traffic.alert(0)), True)])
     found = findings(deployment)
     assert (found.lost, found.verdicts_lost) == (1, 1) and found.miscounted >= 2

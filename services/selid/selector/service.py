@@ -117,7 +117,7 @@ class Selector(Service):
             )
 
     def _awaits_model(self, seat: Seat, now: float) -> bool:
-        """A round waits for the last answers to be learned, but not for a dead trainer or endless verdicts."""
+        """A round waits until the answers are learned, but not for a dead trainer or endless verdicts."""
         standing = seat.ledger.summary.standing
         newest = newest_first(seat.published.manifests.values())[:1]
         if standing.missing or any(manifest.digest == standing.digest for manifest in newest):

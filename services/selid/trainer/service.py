@@ -68,7 +68,8 @@ class Trainer(Service):
     def _refresh(self, *, to_end: bool) -> None:
         self._published.refresh(to_end=to_end)
         changed = False
-        for key, value in arrived(self._reader, to_end=to_end, keep_alive=self.member.keep_alive):
+        keep_alive = self._member.keep_alive if self._member else None
+        for key, value in arrived(self._reader, to_end=to_end, keep_alive=keep_alive):
             self._answers.apply(key, value)
             changed = True
         if changed:
@@ -103,7 +104,11 @@ class Trainer(Service):
             overtaken = newest.number > before and newest.through > through
             if not self._has_model() if lacking else (newest.digest == wanted or overtaken):
                 return (newest if newest.number > before else None), lacking
-            self.step(0.05)
+            if self._runs_elsewhere():
+                time.sleep(0.05)
+                self._published.refresh()
+            else:
+                self.step(0.05)
 
     def _has_model(self) -> bool:
         return bool(preferred(self._published.manifests.values(), None))
