@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 
@@ -52,3 +54,9 @@ def test_repetition_takes_familiarity_away_until_a_verdict_vouches():
     assert familiar(flood[0])
     assert not familiar(flood[0], stream=flood + BENIGN * 10)
     assert familiar(BENIGN[0], stream=flood + BENIGN * 10)
+
+
+def test_what_was_not_read_is_never_familiar():
+    fields = split_fields([b"\x17\x03\x03\x00" + random.Random(0).randbytes(600)])
+    earned = Familiarity.earned(fields, rules(1), split_fields([]), rules(0))
+    assert len(earned.lacking(fields, shapes_of(fields), rules(1))[0])

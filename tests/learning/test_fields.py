@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -90,3 +92,17 @@ def test_twins_differ_only_in_ids_and_share_a_rule():
     first, twin, other, other_rule = signatures(split_fields(payloads), np.array([7, 7, 7, 8], np.uint64))
     assert first == twin
     assert len({first, other, other_rule}) == 3
+
+
+def test_noise_is_blanked_out_and_text_within_it_is_still_read():
+    rng = random.Random(0)
+    (fields,) = texts([rng.randbytes(700) + b"\0${jndi:ldap://a}\0" + rng.randbytes(700)])
+    assert b"${jndi:ldap://a}" in b"".join(fields)
+    assert len(b"".join(fields)) < 150
+
+
+@pytest.mark.parametrize(
+    "payload", ["Съешь ещё этих мягких французских булок, да выпей чаю".encode() * 3, b"\x90" * 300]
+)
+def test_other_scripts_and_sleds_are_not_noise(payload):
+    assert texts([payload]) == [[payload]]

@@ -9,16 +9,17 @@ takes what is common for harmless, and repetition alone must not earn that.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from selid.jit import kernel
 from selid.learning.fields import DIGIT, LETTER, Fields, byte_set
-from selid.learning.hashing import Keys, holds, mix, mix_all, within
+from selid.learning.hashing import Keys, holds, mix, mix_all
+from selid.learning.noise import BLANK
 from selid.learning.ragged import Indices, elements, owners
 
 # 0xC0 and 0xC1 begin overlong UTF-8, which disguises punctuation.
-_WORD = DIGIT | LETTER | ((np.arange(256) >= 128) & ~byte_set(b"\xc0\xc1"))
+_WORD = DIGIT | LETTER | ((np.arange(256) >= 128) & ~byte_set(bytes([0xC0, 0xC1, BLANK])))
 _PLAIN_WORD, _FOREIGN_WORD, _LONG_WORD, _EDGE = b"abcd"  # letters, so that no punctuation is one of them
+_UNREAD = int.from_bytes(bytes([BLANK]) * 4)  # the gram of noise
 _LONGEST_WORD = 64
 _COMMON_SHARE, _COMMON_COUNT = 0.002, 10
 _FIXED_VERDICTS, _FIXED_ONE_OFFS = 10, 0.03
@@ -78,6 +79,10 @@ class Familiarity(NamedTuple):
         names = mix_all(rule_of[first], benign.names[field_of])
         shapes = shapes_of(benign)
         grams, value_of = elements(shapes.bounds, field_of)
+        unread = shapes.grams[grams] == _UNREAD
+        shown = np.union1d(
+            np.delete(values, value_of[unread]), mix_all(names[value_of], shapes.grams[grams])[~unread]
+        )
 
         distinct_names, name_of = np.unique(names, return_inverse=True)
         verdicts, one_offs = np.bincount(name_of, uses), np.bincount(name_of, uses == 1)
@@ -89,9 +94,7 @@ class Familiarity(NamedTuple):
         )
         common = streamed[counts >= max(_COMMON_COUNT, _COMMON_SHARE * len(stream_rules))]
         unvouched = np.setdiff1d(common, mix_all(rule_of[first], shapes.wordings[field_of]))
-        return cls(
-            np.union1d(values, mix_all(names[value_of], shapes.grams[grams])), np.union1d(fixed, unvouched)
-        )
+        return cls(shown, np.union1d(fixed, unvouched))
 
     def lacking(self, fields: Fields, shapes: Shapes, rules: Keys) -> tuple[Indices, Keys]:
         """What no verdict has shown, as pairs of a row and a key; a few for each unfamiliar field."""
@@ -141,21 +144,27 @@ class Novelty(NamedTuple):
     benign: Keys
     attack: Keys
 
-    def strangeness(self, fields: Fields, shapes: Shapes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def strangeness(self, fields: Fields, shapes: Shapes) -> tuple[Indices, Indices]:
         """For each payload, how many of its grams no benign verdict has, and how many no verdict has."""
-        odd = ~within(shapes.grams, self.benign)
-        unknown = odd.copy()
-        unknown[odd] = ~within(shapes.grams[odd], self.attack)
-        return _per_payload(fields, shapes, odd), _per_payload(fields, shapes, unknown)
+        return _strangeness(fields, shapes, self.benign, self.attack)
+
+
+_MOST_STRANGE = 32  # in one field; so many tell whether most are unknown
 
 
 @kernel
-def _per_payload(fields: Fields, shapes: Shapes, marked: NDArray[np.bool_]) -> NDArray[np.float64]:
-    per_field = np.zeros(len(fields.keys))
-    for field in range(len(per_field)):
-        per_field[field] = marked[shapes.bounds[field] : shapes.bounds[field + 1]].sum()
-    totals = np.zeros(len(fields.bounds) - 1)
-    for row in range(len(totals)):
+def _strangeness(fields: Fields, shapes: Shapes, benign: Keys, attack: Keys) -> tuple[Indices, Indices]:
+    by_field = np.zeros((len(fields.keys), 2), np.int64)
+    for field in range(len(by_field)):
+        for gram in shapes.grams[shapes.bounds[field] : shapes.bounds[field + 1]]:
+            if not holds(benign, gram):
+                by_field[field, 0] += 1
+                by_field[field, 1] += not holds(attack, gram)
+                if by_field[field, 0] == _MOST_STRANGE:
+                    break
+    odd, unknown = np.zeros(len(fields.bounds) - 1, np.int64), np.zeros(len(fields.bounds) - 1, np.int64)
+    for row in range(len(odd)):
         for field in fields.members[fields.bounds[row] : fields.bounds[row + 1]]:
-            totals[row] += per_field[field]
-    return totals
+            odd[row] += by_field[field, 0]
+            unknown[row] += by_field[field, 1]
+    return odd, unknown

@@ -15,6 +15,7 @@ from selid.clustering.payloads import pack
 from selid.jit import kernel
 from selid.learning.examples import MAX_PAYLOAD_BYTES
 from selid.learning.hashing import Keys, mix
+from selid.learning.noise import BLANK, BLANK_LENGTH, without_noise
 from selid.learning.ragged import Indices
 
 Bytes = NDArray[np.uint8]
@@ -50,7 +51,8 @@ class Fields(NamedTuple):
 
 
 def split_fields(payloads: Sequence[bytes]) -> Fields:
-    return Fields(*_split(*pack(payloads)))
+    data, offsets = pack(payloads)
+    return Fields(*_split(without_noise(data, offsets), offsets))
 
 
 def fields_of(alerts: Sequence[Alert]) -> Fields:
@@ -97,16 +99,17 @@ def _field_end(data: Bytes, start: int, end: int, header: bool) -> tuple[int, in
 def _write_plain(data: Bytes, start: int, end: int, form: bool, text: Bytes, out: int) -> int:
     """Write the field at `out`, decoded and with ids as zeros. Returns where it ends."""
     first = out
-    at = start
+    at, blanks = start, 0
     while at < end:
         byte = data[at]
+        blanks = (blanks + 1) * (byte == BLANK)
         if byte == 37 and at + 2 < end and _HEX[data[at + 1]] >= 0 and _HEX[data[at + 2]] >= 0:
             byte = _HEX[data[at + 1]] * 16 + _HEX[data[at + 2]]
             at += 2
         elif byte == 43 and form:
             byte = 32
         text[out] = byte
-        out += 1
+        out += blanks <= BLANK_LENGTH
         at += 1
     word = number = digits = 0
     for at in range(first, out + 1):

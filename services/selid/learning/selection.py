@@ -4,7 +4,7 @@ the verdicts that closing needs. Each way of choosing is a queue, and a round dr
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +30,8 @@ _ODD = 2.0
 _SURE = 0.9
 _DOUBTFUL = 0.1  # a vote between 0.05 and 0.95
 _TEMPERING = 0.25  # a model of few verdicts is far too sure of itself
-_MISFIRE = 0.3  # what is left of a need's worth each time that asking for it finds an attack
-_SCATTERED_EVERY = 5
+_MISFIRE = 0.3  # what is left of a need's worth each time that asking does not mend it
+_SCATTERED_EVERY, _AUDIT_EVERY = 5, 20  # at most one request in so many
 
 
 class Pool(NamedTuple):
@@ -41,7 +41,7 @@ class Pool(NamedTuple):
     sampled: Mask  # part of the uniform sample, so counts of these are shares of the stream
     covered: Mask  # a twin of it is answered or open
     closed: Mask
-    misfired: Mask  # asked about as unfamiliar, and found to be an attack
+    misfired: Mask  # asked about as unfamiliar and answered; what it still needs, asking did not mend
     rules: Keys
     clusters: Keys
     cluster_sizes: Indices  # 0 for an alert that a cap left without a cluster
@@ -124,7 +124,7 @@ class Round:
             "unfamiliar": chain(self._unfamiliar_attributes(), self._unfamiliar()),
             "coverage": self._coverage(),
             "new_rule": self._new_rules(),
-            "audit": self._audits(),
+            "audit": islice(self._audits(), math.ceil(budget / _AUDIT_EVERY)),
             "odd": self._odd(),
             "novel": self._novel(strange, 0),
         }

@@ -19,7 +19,7 @@ from selid.log.topics import Topic
 from selid.selector.clusters import Clusters
 from selid.selector.pool import CandidatePool
 from selid.settings import Settings
-from selid.state.codec import Answer, Candidate, candidate_message, candidate_of
+from selid.state.codec import Answer, Candidate, candidate_fields, candidate_of
 from selid.state.ledger import ANSWERED, DAY, EXPIRED, OPEN, REQUEST, Ledger
 from selid.state.messages import encode, label_request
 from selid.state.tables import Changes
@@ -87,7 +87,7 @@ class Requests:
         twins = signatures(fields_of(texts), rule_keys(texts))
         sampled = {candidate.alert_id for candidate in self._pool.sample()}
         needs, repeat_needs = needs_of(triage, alerts, clusters, judged)
-        misfired = {key for key, answer in answers.items() if answer.asked == "unfamiliar" and answer.attack}
+        misfired = {key for key, answer in answers.items() if answer.asked == "unfamiliar"}
         text_model = triage.model and triage.model.text
         return Pool(
             askable=np.array(
@@ -112,7 +112,7 @@ class Requests:
         candidate = msgspec.structs.replace(candidate, cluster=self._clusters.resolve(candidate.cluster))
         self._ledger.summary.requests += 1
         request = pb.Request(
-            candidate=candidate_message(candidate),
+            candidate=candidate_fields(candidate),
             reason=pick.reason,
             why=pick.why,
             cluster_size=max(1, self._clusters.size(candidate.cluster)),
@@ -149,7 +149,7 @@ class Requests:
             and request.expires > now
         ):
             whole = msgspec.structs.replace(candidate_of(request.candidate), alert=answer.whole_alert())
-            request.candidate.CopyFrom(candidate_message(whole))
+            request.candidate.CopyFrom(pb.Candidate(**candidate_fields(whole)))
             request.state = OPEN
             self._store(request)
 

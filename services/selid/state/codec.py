@@ -90,11 +90,12 @@ def _bare_alert(message: pb.Alert) -> Alert:
     return Alert(**_ALERT_ZEROS | fields)
 
 
-def candidate_message(candidate: Candidate) -> pb.Candidate:
+def candidate_fields(candidate: Candidate) -> dict[str, Any]:
+    """The keyword arguments of its message."""
     fields = msgspec.structs.asdict(candidate)
     fields["alert"] = _alert_fields(candidate.alert, _attribute_bytes(candidate.alert))
     fields["origin"] = msgspec.structs.asdict(candidate.origin)
-    return pb.Candidate(**fields)
+    return fields
 
 
 def candidate_of(message: pb.Candidate) -> Candidate:
