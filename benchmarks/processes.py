@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -132,7 +132,10 @@ class Deployment(ExitStack):
     def until(self, condition: Callable[[], T], pause: float = 0.1) -> T:
         """Fails, with the services' logs, when one of them ends unasked or the wait is in vain."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not (result := condition()):
+        while True:
+            with suppress(KafkaException):  # a broker that has just restarted refuses some questions
+                if result := condition():
+                    return result
             alive = [service for service in self.services if not service.ended]
             dead = [service for service in alive if service.process.poll() is not None]
             if dead or time.monotonic() > deadline:
@@ -140,7 +143,6 @@ class Deployment(ExitStack):
                 raise RuntimeError(("a service ended" if dead else "waited in vain") + logs)
             self.while_waiting()
             time.sleep(pause)
-        return result
 
     def send_alerts(self, records: Iterable[bytes]) -> None:
         """With no key, to the partitions in turn."""

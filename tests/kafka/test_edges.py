@@ -4,6 +4,7 @@ import base64
 import json
 import random
 
+from benchmarks.datasets import as_eve
 from benchmarks.processes import Deployment, verdict
 from benchmarks.verifier import alert_id
 from selid.simulation.traffic import generate
@@ -13,14 +14,14 @@ LARGEST = 1_048_000  # a broker's default limit is 1 MiB, with the batch's heade
 
 
 def large_alert(**fields):
-    return json.dumps(json.loads(generate(1, 0)[0].record) | fields).encode()
+    return json.dumps(json.loads(as_eve(b"GET /", 0)) | fields).encode()
 
 
 def test_records_at_the_brokers_limit_get_their_outcomes(deployment):
-    room = LARGEST - 400
+    room = LARGEST - 1000
     alerts = [
         large_alert(payload=base64.b64encode(random.Random(0).randbytes(room * 3 // 4)).decode()),
-        large_alert(alert={"signature_id": 1, "signature": "s" * (room - 400)}),
+        large_alert(alert={"signature_id": 1, "signature": "s" * room}),
         json.dumps(
             {"rule_id": "1", "text": "\x01" * 88_000, "attributes": dict.fromkeys(range(500), "v" * 1000)}
         ).encode(),
