@@ -31,7 +31,7 @@ from selid.settings import Settings
 from selid.simulation.replay import verdict_for
 from selid.simulation.traffic import generate
 from selid.state.clusters import SIZE, TEXT, founding
-from selid.state.codec import Answer, Candidate, answer_message, candidate_message
+from selid.state.codec import Answer, Candidate, answer_message, candidate_fields
 from selid.state.ledger import DAY, SUMMARY
 from selid.state.messages import Origin
 from selid.v1 import internal_pb2 as pb
@@ -73,9 +73,8 @@ def fill(desk: Desk, verdicts: int) -> None:
 
     def candidate(number: int) -> tuple[str, bytes]:
         key, cluster = alert_id(b"pool %d" % number), 1 + number % 1000
-        return key, candidate_message(
-            Candidate(key, alert_of(cluster), Origin(), cluster)
-        ).SerializeToString()
+        fields = candidate_fields(Candidate(key, alert_of(cluster), Origin(), cluster))
+        return key, pb.Candidate(**fields).SerializeToString()
 
     def answer(number: int) -> tuple[str, bytes]:
         key, cluster = alert_id(b"old %d" % number), 1 + number % added

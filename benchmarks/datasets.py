@@ -88,3 +88,9 @@ def as_eve(payload: bytes, number: int, src_ip: str | None = None) -> bytes:
         "payload": base64.b64encode(payload).decode(),
     }
     return json.dumps(record, separators=(",", ":")).encode()
+
+
+if __name__ == "__main__":
+    # All of CSIC 2010 as labelled alerts, for `selid simulate`.
+    for number, (payload, attack) in enumerate(row for part in csic(0) for row in part):
+        print(json.dumps(json.loads(as_eve(payload, number)) | {"label": attack}))

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -162,8 +163,8 @@ def httpparams(seed: int, tuning: bool) -> Figures:
         return _curve(desk, for_tuning(split) if tuning else split, seed, 250)
 
 
-def ait(seed: int, _: bool) -> Figures:
-    """Each hour's alerts are decided, then taken in. The day's 25 requests are answered in five sittings."""
+def ait(sittings: tuple[str, ...], seed: int, _: bool) -> Figures:
+    """Each hour's alerts are decided, then taken in. The day's 25 requests are answered at the `sittings`."""
     alerts = [Labelled(record, attack) for record, attack in datasets.ait_wazuh()]
     fields = [json.loads(alert.record) for alert in alerts]
     alerts = [
@@ -179,9 +180,10 @@ def ait(seed: int, _: bool) -> Figures:
             records = [alerts[row].record for row in rows]
             closed[rows] = closing(judge(desk, records)[1].reasons)
             desk.take_in(records)
-            if hour[-2:] in ("08", "10", "12", "14", "16"):
+            if hour[-2:] in sittings:
                 desk.label(
-                    verdict_for(request.alert_id, truth[request.alert_id]) for request in desk.select(5)
+                    verdict_for(request.alert_id, truth[request.alert_id])
+                    for request in desk.select(25 // len(sittings))
                 )
                 desk.train()
     attack = np.array([alert.attack for alert in alerts])
@@ -200,4 +202,6 @@ def ait(seed: int, _: bool) -> Figures:
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, {case.__name__: case for case in (csic, every_label, rare, noisy, httpparams, ait)})
+    cases = {case.__name__: case for case in (csic, every_label, rare, noisy, httpparams)}
+    daily = {"ait": ("08", "10", "12", "14", "16"), "ait_once_a_day": ("23",)}
+    run_cases(__doc__, cases | {name: partial(ait, sittings) for name, sittings in daily.items()})

@@ -89,7 +89,9 @@ class Settings(BaseSettings):
     )
 
     metrics_host: str = Field("127.0.0.1", description="The address that metrics and health are served on.")
-    metrics_port: int | None = Field(None, ge=0, le=65535, description="Their port; 0 is off.")
+    metrics_port: int | None = Field(
+        None, ge=0, le=65535, description="Their port; 0 is off. By default 9471 to 9474, by service."
+    )
     host: str = Field("127.0.0.1", description="The address that the console binds to.")
     port: int = Field(8470, ge=0, le=65535, description="The console's port; 0 picks a free one.")
     tokens: dict[str, SecretStr] = Field(

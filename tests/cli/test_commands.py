@@ -205,3 +205,7 @@ def test_two_commands_at_once_count_each_alert_once(selid):
     ]
     assert len({json.loads(line)["alert_id"] for output in outputs for line in output.splitlines()}) == 40
     assert selid("status").records()[0]["alerts"] == 3000
+
+
+def test_with_json_logs_a_failure_is_json_too(selid):
+    assert json.loads(selid("score", "absent", "--set", "log_format=json").err)["level"] == "error"

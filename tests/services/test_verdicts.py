@@ -4,6 +4,7 @@ import pytest
 
 from selid.alerts.alert import alert_id
 from selid.errors import SelidError
+from selid.log.interface import Output
 from selid.log.topics import Topic
 from selid.state.backup import export_lines, import_controls
 from selid.state.tables import entries
@@ -127,3 +128,12 @@ def test_a_backup_carries_verdicts_cases_and_bans_to_state_with_other_settings(q
 def test_a_cut_backup_is_refused(quiet):
     with pytest.raises(SelidError, match="2 of 3"):
         import_controls(list(export_lines(quiet.log))[:-1])
+
+
+def test_a_labels_topic_that_was_recreated_is_refused_and_not_skipped(quiet):
+    summary = quiet.ledger().summary
+    summary.offsets["labels"] += 100
+    quiet.release()
+    quiet.log.append([Output(Topic.LEDGER, [b"summary"], [summary.SerializeToString()])])
+    with pytest.raises(SelidError, match="deleted or cut"):
+        quiet.label([history(SHELL, "true_positive")])

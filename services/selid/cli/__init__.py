@@ -10,10 +10,10 @@ def main() -> None:
     # Work is spread by processes and batches. Idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from selid.cli.app import app
-    from selid.cli.output import say
+    from selid.cli.output import fail
 
     try:
         app(prog_name="selid")
     except SelidError as error:
-        say(f"selid: {error}")
+        fail(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)

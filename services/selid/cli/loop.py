@@ -1,5 +1,6 @@
 """The loop, a step at a time: select, label, train, score."""
 
+import io
 import sys
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -63,7 +64,9 @@ def select(
         left = desk.ledger().budget_left(settings.daily_budget, time.time())
         requests = desk.select(left if budget is None else budget, strategy)
     if format_ == "csv":
-        write_sheet(msgspec.to_builtins(requests), sys.stdout)
+        sheet = io.StringIO()
+        write_sheet(msgspec.to_builtins(requests), sheet)
+        sys.stdout.buffer.write(sheet.getvalue().encode())
     else:
         print_records(requests)
     spent = "; today's budget is spent, which --budget N overrides" if budget is None and not left else ""

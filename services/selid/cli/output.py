@@ -21,6 +21,14 @@ def say(text: str) -> None:
     print(_escaped(_IN_TEXT, text), file=sys.stderr, flush=True)
 
 
+def fail(message: str) -> None:
+    """The last line of a run. Where logs are JSON, so is this."""
+    if any(isinstance(handler.formatter, _JsonFormatter) for handler in logging.getLogger().handlers):
+        logging.getLogger("selid").error("%s", message)
+    else:
+        say(f"selid: {message}")
+
+
 def write_json(lines: bytes) -> None:
     if not lines.isascii() or b"\x7f" in lines:
         lines = _escaped(_IN_JSON, lines.decode()).encode()

@@ -1,11 +1,12 @@
 """The selector's state for as long as it holds the seat, and what each kind of input does to it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import msgspec
 from google.protobuf.message import DecodeError, Message
 
+from selid.errors import SelidError
 from selid.learning.policy import Policy, learn_knowledge
 from selid.log.interface import Batch, Log
 from selid.log.topics import Topic
@@ -37,6 +38,7 @@ class Seat:
         self.changes = Changes()
         self.published = Published(log, settings, keep_alive)
         self.ledger = Ledger.load(log, keep_alive)
+        _check_not_recreated(log, self.ledger.summary.offsets)
         self.pool = CandidatePool(log, settings.pool_size, self.changes, keep_alive)
         self.clusters = Clusters(log, settings, self.changes, keep_alive)
         self.requests = Requests(settings, self.ledger, self.pool, self.clusters, self.changes)
@@ -153,6 +155,18 @@ class Seat:
         self.clusters.evict({answer.cluster for answer in self.verdicts.answers.values()}, now)
         for ban in [ban for ban in self.ledger.bans.values() if 0 < ban.until <= now]:
             self._set_ban(ban.ban_id, None)
+
+
+def _check_not_recreated(log: Log, offsets: Mapping[str, int]) -> None:
+    """In a topic that has started again from zero, new verdicts would pass for ones already taken in."""
+    topics = [Topic(name) for name in offsets]
+    ends = log.ends(topics)
+    for topic in topics:
+        if ends.get((topic, 0), 0) < offsets[topic.value]:
+            raise SelidError(
+                f"{log.name(topic)} is shorter than what has been read from it, so it was deleted or cut: "
+                "move the verdicts to a new state or topic_prefix with `selid export` and `selid import`"
+            )
 
 
 def _decoded(kind: type[M], batch: Batch) -> list[M]:
