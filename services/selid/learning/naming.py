@@ -5,6 +5,7 @@ rare they are. One verdict is then enough to name its kind, which a trained laye
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from selid.learning.rarity import MARGIN, PAD, PIECE, Floats, Pieces, Rarity
 BUCKETS = 4096
 _ALIKE = 0.26  # the cosine from which a field resembles an attack
 CLOSELY_ALIKE = 0.35
+_ESTABLISHED, _TYPICAL, _FARTHEST = 10, 0.7, 0.45
 _SINGLE_BYTES = 0.4  # their weight against pairs
 _COMMON = 0.3  # below this rarity, text counts for less and less
 _RIVAL = 0.85  # a name is given only when no other is this nearly as alike
@@ -75,15 +77,27 @@ def strongest_fields(fields: Fields, field_scores: Floats, rows: Indices) -> Ind
     return strongest
 
 
+def _reach(attacks: Floats) -> float:
+    """Where a kind's verdicts are much alike, a faint resemblance to one of them is another kind."""
+    cosines = attacks.T @ attacks
+    np.fill_diagonal(cosines, 0)
+    return (
+        min(_FARTHEST, _TYPICAL * float(np.median(cosines.max(1)))) if len(cosines) >= _ESTABLISHED else 0.0
+    )
+
+
 class Names(NamedTuple):
     worth: Floats  # of each bucket
     attacks: Floats  # (BUCKETS, attacks), in the order of their names
     names: list[str | None]  # each once
     starts: Indices  # each name's first attack
+    reach: Floats  # for each name, the cosine that it takes to be given
 
     @classmethod
-    def of(cls, rarity: Rarity, fields: Fields, chosen: Indices, names: Sequence[str | None]) -> "Names":
-        """`chosen` is each attack's strongest field, newest first. Each name keeps its share of them."""
+    def of(
+        cls, rarity: Rarity, fields: Fields, chosen: Indices, names: Sequence[str | None], labelled: int
+    ) -> "Names":
+        """`chosen` is each attack's strongest field, newest first. The first `labelled` have verdicts."""
         everywhere = np.arange(len(fields.keys))[:: 1 + len(fields.keys) // 5000]
         buckets, _, _ = _describe(rarity.pieces(fields, everywhere), np.ones(BUCKETS, np.float32))
         worth = 1 + np.log(
@@ -103,7 +117,12 @@ class Names(NamedTuple):
         buckets, weights, bounds = _describe(rarity.pieces(fields, in_order), worth)
         attacks = np.zeros((BUCKETS, len(in_order)), np.float32)
         attacks[buckets, owners(bounds)] = weights
-        return cls(worth, attacks, list(kept), np.cumsum([0, *map(len, kept.values())])[:-1])
+        starts = np.cumsum([0, *map(len, kept.values())])
+        reach = [
+            _reach(attacks[:, start:end][:, np.isin(in_order[start:end], chosen[:labelled])])
+            for start, end in pairwise(starts)
+        ]
+        return cls(worth, attacks, list(kept), starts[:-1], np.array(reach, np.float32))
 
     def name(
         self, rarity: Rarity, fields: Fields, chosen: Indices, least: float = _ALIKE
@@ -118,6 +137,7 @@ class Names(NamedTuple):
         known = alike.max(1) >= least
         names = np.array([*self.names, None, None], object)
         alike[:, np.equal(names, np.array(None))] = 0  # attacks that nobody named have no say in the name
+        alike[:, :-2] *= alike[:, :-2] >= self.reach
         second, best = np.partition(alike, -2, axis=1)[:, -2:].T
         sure = (best >= least) & (second < _RIVAL * best)
         return known[place_of], names[np.where(sure, alike.argmax(1), -1)][place_of]

@@ -242,14 +242,20 @@ class Round:
         benign = np.maximum(1 - np.nan_to_num(pool.scores.score), 1e-7) ** _TEMPERING
         hope = _MISFIRE ** np.bincount(need_of, pool.misfired[rows], len(distinct))
         weight = np.where(pool.sampled, 1, 0.1) * benign
-        while (unmet := wanted[need_of] > 0).any():
+        counted = 0
+        while True:
+            # What any queue has picked will be answered, so it need not be asked for again.
+            for pick in self._picks[counted:]:
+                wanted[need_of[rows == pick.row]] -= 1
+            counted = len(self._picks)
+            if not (unmet := wanted[need_of] > 0).any():
+                return
             rows, need_of = rows[unmet], need_of[unmet]
             mass = hope * np.bincount(need_of, weight[rows] / np.bincount(rows)[rows], len(distinct))
             gain = np.bincount(rows, mass[need_of] / wanted[need_of], len(weight)) * benign * self._free
             row = int(gain.argmax())
             if gain[row] <= 1:  # it would speak for no alert but itself
                 return
-            wanted[need_of[rows == row]] -= 1
             kept_open = self._share(gain[row])
             why = f"No false positive has shown what this holds. That keeps {kept_open} of alerts open."
             yield Pick(row, "unfamiliar", why)

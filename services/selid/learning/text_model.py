@@ -57,11 +57,14 @@ class TextModel:
         )
         self._classifier = Classifier(files["encoder.onnx"], files["head.onnx"], self._rarity, rules)
         self._familiarity, self._novelty = Familiarity(shown, exact), Novelty(benign, attack)
-        worth, attacks = (np.frombuffer(files[name], "<f4").copy() for name in ("worth", "attacks"))
-        attacks = attacks.reshape(BUCKETS, len(attacks) // BUCKETS)
-        self._names = Names(
-            worth.reshape(BUCKETS), attacks, about["names"], np.array(about["name_starts"], np.int64)
+        worth, attacks, reach = (
+            np.frombuffer(files[name], "<f4").copy() for name in ("worth", "attacks", "reach")
         )
+        attacks, starts = (
+            attacks.reshape(BUCKETS, len(attacks) // BUCKETS),
+            np.array(about["name_starts"], np.int64),
+        )
+        self._names = Names(worth.reshape(BUCKETS), attacks, about["names"], starts, reach)
         self.names_attacks = any(self._names.names)
 
     def score(self, fields: Fields, rules: Keys) -> TextScores:

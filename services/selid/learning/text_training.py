@@ -111,9 +111,13 @@ def _names(
     strongest = classifier.strongest(fields, vectors, rows) if len(rows) else rows
     labelled, unlabelled = strongest[rows < len(attacks)], strongest[rows >= len(attacks)]
     given = [categories[row] for row in rows[: len(labelled)].tolist()]
-    guessed = Names.of(rarity, fields, labelled, given).name(rarity, fields, unlabelled, CLOSELY_ALIKE)[1]
+    guessed = Names.of(rarity, fields, labelled, given, len(given)).name(
+        rarity, fields, unlabelled, CLOSELY_ALIKE
+    )[1]
     named = guessed.astype(np.bool_)
-    return Names.of(rarity, fields, np.concatenate([labelled, unlabelled[named]]), [*given, *guessed[named]])
+    return Names.of(
+        rarity, fields, np.concatenate([labelled, unlabelled[named]]), [*given, *guessed[named]], len(given)
+    )
 
 
 def fit_text(
@@ -168,6 +172,7 @@ def fit_text(
         "benign": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(~attack))),
         "attack": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(attack))),
         "worth": names.worth,
+        "reach": names.reach,
         "attacks": names.attacks,
     }
     files = {"about.json": json.dumps(about).encode(), "encoder.onnx": encoder, "head.onnx": head}

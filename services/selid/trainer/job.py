@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def require_train_extra() -> None:
     for module in ("torch", "onnx", "sklearn"):
         if find_spec(module) is None:
-            raise SelidError(f"training needs {module}: install selid with its `train` extra")
+            raise SelidError(f"training needs {module}: in selid's folder, run pip install '.[train]'")
 
 
 def run_training(

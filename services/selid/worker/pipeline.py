@@ -25,7 +25,7 @@ from selid.state.tables import KeepAlive, arrived
 from selid.v1 import internal_pb2 as pb
 from selid.worker.hosts import EscalatedHosts, host_events
 
-_MOST_ORIGINAL_BYTES = 2_000_000
+_MOST_ORIGINAL_BYTES = 8 << 20
 
 
 class Decided(NamedTuple):

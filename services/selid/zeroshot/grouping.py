@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Lengths are shares of the mean distance between rows, so that any feature space will do.
-NEIGHBOURHOOD = 0.25
+NEIGHBOURHOOD = 0.5
 SAME = 0.05  # a row this near a centre is not worth a question of its own
-CROWDING = 0.4  # a group of n rows counts as n ** (1 - CROWDING), which gives small groups their turn
+CROWDING = 0.5  # a group of n rows counts as n ** (1 - CROWDING), which gives small groups their turn
 BENIGN_WORTH = 0.1
 
 

@@ -20,6 +20,7 @@ BATCH = 128  # keeps the distances to all cells in the processor's cache
 SURE = 0.8  # the probability that a category needs to be given
 DOUBT = 0.02  # the vote of a label that no tree voted for
 SHARPNESS = 6
+OUTSKIRTS, CLEARLY = 3, 1.5
 
 
 class Card(msgspec.Struct):
@@ -77,9 +78,14 @@ class AttributeModel:
         features = card.scale.apply(card.columns.encode(rows))
         votes, distances, position = self._graph.run(features)
         belief, score = weigh(votes, distances, card.familiar_within)
-        novel = distances.min(axis=1) > card.novel_beyond
+        nearest, second = np.partition(distances, 1, axis=1)[:, :2].T
+        # Just outside an attack's cells, with nothing else near, is still that attack.
+        outskirts = (nearest < OUTSKIRTS * card.novel_beyond) & (second > CLEARLY * nearest) & (score >= 0.5)
+        outskirts &= (nearest > card.novel_beyond) & (distances.argmin(axis=1) != BENIGN)
+        novel = (nearest > card.novel_beyond) & ~outskirts
         familiar = distances[:, BENIGN] <= card.familiar_within
         named = np.where(novel | (belief.max(axis=1) < SURE), BENIGN, belief.argmax(axis=1))
+        named[outskirts] = distances[outskirts].argmin(axis=1)
         return AttributeScores(
             score, familiar, novel, [card.categories[each] for each in named.tolist()], position
         )
