@@ -109,7 +109,7 @@ class Settings(BaseSettings):
         return Limits(
             self.max_miss_rate,
             self.closing,
-            frozenset(self.never_close_rules),
+            frozenset(rule.strip().lower() for rule in self.never_close_rules),
             frozenset(self.never_close_severities),
             tuple(self.never_close_networks),
         )

@@ -209,3 +209,12 @@ def test_two_commands_at_once_count_each_alert_once(selid):
 
 def test_with_json_logs_a_failure_is_json_too(selid):
     assert json.loads(selid("score", "absent", "--set", "log_format=json").err)["level"] == "error"
+
+
+def test_simulate_reads_a_sheet_with_a_label_column_in_any_case(selid):
+    rows = [
+        b"%d;text %d;%b" % (number % 3, number, b"Normal" if number % 2 else b"Attack")
+        for number in range(20)
+    ]
+    result = selid("simulate", write("labelled.csv", [b"rule_id;text;Label", *rows]), "--budget", 4)
+    assert "16 records to learn from, 4 held out, 0 rejected" in result.err

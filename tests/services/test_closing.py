@@ -90,7 +90,7 @@ def test_a_stricter_miss_rate_needs_more_attacks(trained):
     [
         {"closing": False},
         {"never_close_rules": [1]},
-        {"never_close_rules": "9, native:1"},
+        {"never_close_rules": "9, Native:1"},
         {"never_close_severities": ["high"]},
         {"never_close_networks": ["10.0.0.0/8"]},
     ],

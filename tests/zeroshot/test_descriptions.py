@@ -49,3 +49,8 @@ def test_all_conditions_must_hold_and_the_first_description_wins():
 def test_mistakes_are_named(text, message):
     with pytest.raises(SelidError, match=message):
         Descriptions.parse(text)
+
+
+def test_letter_case_does_not_count_in_words():
+    rows = [{"proto": "udp"}, {"proto": "Udp"}, {"proto": "tcp"}]
+    assert Descriptions.parse('[flood]\nproto = "UDP"').match(rows) == ["flood", "flood", None]

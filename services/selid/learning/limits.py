@@ -22,7 +22,7 @@ def _inside(address: str, networks: Networks) -> bool:
 class Limits:
     max_miss_rate: float = 0.01
     closing: bool = True
-    rules: frozenset[str] = frozenset()  # "id" or "detector:id"
+    rules: frozenset[str] = frozenset()  # "id" or "detector:id", in lower case
     severities: frozenset[str] = frozenset()
     networks: Networks = ()
 
@@ -35,7 +35,7 @@ class Limits:
         return (
             not self.closing
             or alert.severity in self.severities
-            or alert.rule_id in self.rules
-            or f"{alert.detector}:{alert.rule_id}" in self.rules
+            or alert.rule_id.lower() in self.rules
+            or f"{alert.detector}:{alert.rule_id}".lower() in self.rules
             or any(_inside(address, self.networks) for address in addresses)
         )

@@ -13,7 +13,8 @@ from selid.learning.examples import rule_key, rule_keys
 from selid.learning.fields import fields_of, signatures
 from selid.learning.needs import needs_of
 from selid.learning.oddness import oddness
-from selid.learning.selection import Asked, Pick, Pool, Round
+from selid.learning.queues import Asked, Pick, Pool
+from selid.learning.selection import Round
 from selid.learning.triage import Triage, closing
 from selid.log.topics import Topic
 from selid.selector.clusters import Clusters

@@ -19,9 +19,14 @@ _PLAIN_WORDS = {
 _TEST_SHARE = 5  # one alert in so many
 
 
+def _named(fields: dict[str, Any], name: str) -> str:
+    """The field's name as it is written, in any case; empty if there is none."""
+    return next((written for written in fields if written.strip().lower() == name), "")
+
+
 def _labelled(record: bytes, field: str | None, vocabulary: str | None) -> Labelled:
     fields = msgspec.json.decode(record, type=dict[str, Any])
-    name = field or next((name for name in ("verdict", "label") if name in fields), "verdict")
+    name = field or _named(fields, "verdict") or _named(fields, "label") or "verdict"
     *outer, last = [name] if name in fields else name.split(".")
     holder = fields
     for part in outer:
@@ -31,7 +36,7 @@ def _labelled(record: bytes, field: str | None, vocabulary: str | None) -> Label
             f"it has no field {name!r}; name the field that holds the label with --label-field"
         )
     # The label leaves the record, so that no reader can learn from it.
-    word, category = str(holder.pop(last)), fields.pop("category", None)
+    word, category = str(holder.pop(last)), fields.pop(_named(fields, "category"), None)
     word = word if vocabulary else _PLAIN_WORDS.get(word.strip().lower(), word)
     verdict = parse_verdict(
         msgspec.json.encode({"alert_id": "a" + "0" * 32, "verdict": word}), vocabulary

@@ -7,6 +7,7 @@ wrong_fragment = ">= 1"          # also >, < and <=
 src_bytes = "> 20, <= 40"        # both bounds
 
 A row gets the name of the first table whose conditions it all meets. A missing attribute meets none.
+Letter case does not count in words.
 """
 
 import math
@@ -42,7 +43,7 @@ class _Condition(NamedTuple):
 
     def holds(self, row: Attributes) -> bool:
         value = row.get(self.attribute)
-        if value in self.values:
+        if (value.casefold() if isinstance(value, str) else value) in self.values:
             return True
         if value is None or isinstance(value, str):
             return False
@@ -107,7 +108,9 @@ def _condition(attribute: str, choices: list[object]) -> _Condition:
         if isinstance(choice, str) and _MEANT_AS_RANGE.match(choice):
             ranges.append(_bounds(choice))
         elif isinstance(choice, str):
-            values |= {choice, float(choice)} if re.fullmatch(_NUMBER, choice) else {choice}
+            values |= (
+                {choice, float(choice)} if re.fullmatch(_NUMBER, choice) else {choice.strip().casefold()}
+            )
         elif isinstance(choice, bool):
             values |= {choice, str(choice).lower()}
         elif isinstance(choice, int | float) and math.isfinite(choice):

@@ -1,0 +1,233 @@
+"""The ways of choosing what to ask about. Each is a queue, best first, that sees what the others picked."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from selid.learning.hashing import Keys
+from selid.learning.herding import herd
+from selid.learning.ragged import Indices
+from selid.learning.repeats import CONCURRING
+from selid.learning.scoring import Scores
+from selid.zeroshot.grouping import group_centres
+
+Mask = NDArray[np.bool_]
+
+_FLOOD_SHARE, _FLOOD_COUNT = 0.02, 20
+_CONSIDERED, _MOST_GROUPED = 1500, 4000
+_ODD = 2.0
+_TEMPERING = 0.25  # a model of few verdicts is far too sure of itself
+_MISFIRE = 0.3  # what is left of a need's worth each time that asking does not mend it
+
+
+class Pool(NamedTuple):
+    """A row for each alert in the pool."""
+
+    askable: Mask  # neither answered nor asked about before
+    sampled: Mask  # part of the uniform sample, so counts of these are shares of the stream
+    covered: Mask  # a twin of it is answered or open
+    closed: Mask
+    misfired: Mask  # asked about as unfamiliar and answered; what it still needs, asking did not mend
+    rules: Keys
+    clusters: Keys
+    cluster_sizes: Indices  # 0 for an alert that a cap left without a cluster
+    severities: Indices
+    scores: Scores
+    oddness: NDArray[np.float64]
+    naming: bool  # the SOC gives categories to attacks with payloads
+    needs: tuple[Indices, Keys]  # rows that might close, each with something that verdicts have yet to show
+    repeat_needs: Keys  # those among the needs that take several verdicts
+
+
+class Asked(NamedTuple):
+    """Verdicts and open requests so far."""
+
+    requests: int
+    audits_due: int  # to make even when there is nothing else to ask
+    by_cluster: Mapping[int, int]
+    by_rule: Mapping[int, int]
+
+
+class Pick(NamedTuple):
+    row: int
+    reason: str
+    why: str
+
+
+class Queues:
+    def __init__(self, pool: Pool, asked: Asked, budget: int) -> None:
+        self._pool, self._asked, self._budget = pool, asked, budget
+        self._rng = np.random.default_rng(asked.requests)
+        self._free = pool.askable.copy()
+        self._fresh = pool.askable & ~pool.covered
+        self._by_cluster, self._by_rule = Counter(asked.by_cluster), Counter(asked.by_rule)
+        self._picks: list[Pick] = []
+        self._unnamed = np.equal(pool.scores.category, np.array(None)) & ~np.isnan(pool.scores.score)
+
+    def _draw(self, queue: Iterator[Pick], most: int) -> int:
+        pool, drawn = self._pool, 0
+        while drawn < most and len(self._picks) < self._budget and (pick := next(queue, None)):
+            self._picks.append(pick)
+            drawn += 1
+            self._free[pick.row] = self._fresh[pick.row] = False
+            if signature := pool.scores.signature[pick.row]:
+                self._fresh &= pool.scores.signature != signature
+            self._by_cluster[int(pool.clusters[pick.row])] += 1
+            self._by_rule[int(pool.rules[pick.row])] += 1
+        return drawn
+
+    def _share(self, alerts: float) -> str:
+        share = alerts / max(1, self._pool.sampled.sum())
+        return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+
+    def _floods(self) -> Iterator[Pick]:
+        pool = self._pool
+        rows = np.flatnonzero(self._fresh & pool.sampled & (pool.scores.signature != 0))
+        _, first, counts = np.unique(pool.scores.signature[rows], return_index=True, return_counts=True)
+        for group in np.argsort(-counts):
+            if counts[group] < max(_FLOOD_COUNT, _FLOOD_SHARE * pool.sampled.sum()):
+                return
+            row = int(rows[first[group]])
+            why = f"This content is {self._share(counts[group])} of recent alerts and has no verdict."
+            yield Pick(row, self._cluster_pick(row, self._by_cluster[int(pool.clusters[row])]).reason, why)
+
+    def _novel(self, among: Mask, fewest: int) -> Iterator[Pick]:
+        for row, size in self._centres(among):
+            if size >= fewest:
+                like_it = f"{size - 1:,} more like it wait" if size > 1 else "Nothing else is like it"
+                if self._pool.scores.novel[row]:
+                    yield Pick(row, "novel", f"It fits neither benign traffic nor a known attack. {like_it}.")
+                else:
+                    yield Pick(row, "unfamiliar", f"It looks like an attack of no named kind. {like_it}.")
+
+    def _uncertain(self, least_doubt: float) -> Iterator[Pick]:
+        pool = self._pool
+        while True:
+            doubt = np.nan_to_num(1 - np.abs(2 * pool.scores.vote - 1)) * self._fresh
+            rows = np.argsort(-doubt)[:_CONSIDERED]
+            rows = rows[doubt[rows] > least_doubt]
+            before = len(self._picks)
+            for place in herd(pool.scores.position[rows], doubt[rows]):
+                if self._fresh[rows[place]]:
+                    yield Pick(
+                        int(rows[place]),
+                        "uncertain",
+                        "The model cannot tell whether alerts like this are attacks.",
+                    )
+            if len(self._picks) == before:
+                return
+
+    def _evidence(self) -> Iterator[Pick]:
+        """The closing threshold needs labelled attacks, even once the model has no doubts left."""
+        scores = self._pool.scores
+        for row in self._rng.permutation(
+            np.flatnonzero((scores.threshold == 0) & (scores.score >= 0.5))
+        ).tolist():
+            if self._fresh[row]:
+                yield Pick(
+                    row, "undersampled", "Too few attacks are labelled for the score to close anything."
+                )
+
+    def _odd(self) -> Iterator[Pick]:
+        odd = self._pool.oddness
+        rows = np.flatnonzero(odd >= _ODD)
+        for row in rows[np.argsort(-odd[rows] * self._rng.random(len(rows)) ** 2)].tolist():
+            if self._fresh[row]:
+                yield Pick(row, "unfamiliar", "It has a shape that hardly any other alert of its rule has.")
+
+    def _unfamiliar_attributes(self) -> Iterator[Pick]:
+        """Between the familiar and the novel lie attacks that pass for a known kind, or for none."""
+        scores = self._pool.scores
+        between = (scores.signature == 0) & self._unnamed & ~scores.familiar & ~scores.novel
+        for row, size in self._centres(between):
+            yield Pick(row, "unfamiliar", f"No verdict is on anything like it, and {size - 1:,} more are.")
+
+    def _centres(self, among: Mask) -> Iterator[tuple[int, int]]:
+        scores = self._pool.scores
+        rows = self._rng.permutation(np.flatnonzero(among & self._fresh))[:_MOST_GROUPED]
+        for place, size in group_centres(scores.position[rows], min(self._budget, 200), scores.score[rows]):
+            if self._fresh[rows[place]]:
+                yield int(rows[place]), size
+
+    def _unfamiliar(self) -> Iterator[Pick]:
+        """Greedy set cover: the alert whose verdict would clear the most of what holds others back."""
+        pool = self._pool
+        rows, keys = pool.needs
+        distinct, need_of = np.unique(keys, return_inverse=True)
+        wanted = np.where(np.isin(distinct, pool.repeat_needs), CONCURRING, 1)
+        benign = np.maximum(1 - np.nan_to_num(pool.scores.score), 1e-7) ** _TEMPERING
+        hope = _MISFIRE ** np.bincount(need_of, pool.misfired[rows], len(distinct))
+        weight = np.where(pool.sampled, 1, 0.1) * benign
+        counted = 0
+        while True:
+            # What any queue has picked will be answered, so it need not be asked for again.
+            for pick in self._picks[counted:]:
+                wanted[need_of[rows == pick.row]] -= 1
+            counted = len(self._picks)
+            if not (unmet := wanted[need_of] > 0).any():
+                return
+            rows, need_of = rows[unmet], need_of[unmet]
+            mass = hope * np.bincount(need_of, weight[rows] / np.bincount(rows)[rows], len(distinct))
+            gain = np.bincount(rows, mass[need_of] / wanted[need_of], len(weight)) * benign * self._free
+            row = int(gain.argmax())
+            if gain[row] <= 1:  # it would speak for no alert but itself
+                return
+            kept_open = self._share(gain[row])
+            why = f"No false positive has shown what this holds. That keeps {kept_open} of alerts open."
+            yield Pick(row, "unfamiliar", why)
+
+    def _cluster_pick(self, row: int, labels: int) -> Pick:
+        size = max(1, int(self._pool.cluster_sizes[row]))
+        if not labels:
+            return Pick(row, "new_cluster", f"Its cluster of {size:,} has no verdict yet.")
+        return Pick(
+            row,
+            "undersampled",
+            f"Its cluster of {size:,} has had {labels:,} asked about, under its share.",
+        )
+
+    def _members(self, among: Mask, keys: Keys) -> Indices:
+        """One random row for each key."""
+        rows = self._rng.permutation(np.flatnonzero(among))
+        return rows[np.unique(keys[rows], return_index=True)[1]]
+
+    def _coverage(self) -> Iterator[Pick]:
+        """Clusters by size, while they have no verdict or fewer than their share."""
+        pool = self._pool
+        labels_in_all = sum(self._by_cluster.values()) + self._budget
+        while len(rows := self._members(self._fresh & (pool.cluster_sizes > 0), pool.clusters)):
+            sizes = pool.cluster_sizes[rows]
+            labels = np.array([self._by_cluster[cluster] for cluster in pool.clusters[rows].tolist()])
+            short = np.flatnonzero(labels < np.maximum(1, labels_in_all * sizes / sizes.sum()))
+            if not len(short):
+                return
+            priority = sizes / (1 + labels) ** 2
+            for place in short[np.argsort(-priority[short], kind="stable")][: max(10, self._budget // 4)]:
+                if self._fresh[rows[place]]:
+                    yield self._cluster_pick(
+                        int(rows[place]), self._by_cluster[int(pool.clusters[rows[place]])]
+                    )
+
+    def _new_rules(self) -> Iterator[Pick]:
+        """A rule that has fired once may matter most, so size alone must not decide."""
+        pool = self._pool
+        rows = self._members(self._fresh, pool.rules)
+        for row in rows[np.lexsort((-pool.cluster_sizes[rows], -pool.severities[rows]))].tolist():
+            if self._fresh[row] and not self._by_rule[int(pool.rules[row])]:
+                yield Pick(row, "new_cluster", "Its rule has no verdict yet.")
+
+    def _audits(self) -> Iterator[Pick]:
+        for row in self._rng.permutation(np.flatnonzero(self._pool.closed & self._pool.sampled)).tolist():
+            if self._free[row]:
+                yield Pick(row, "audit", "Picked by chance, to measure how often the service is wrong.")
+
+    def _anything(self) -> Iterator[Pick]:
+        for among in (self._fresh, self._free):
+            for row in self._rng.permutation(np.flatnonzero(among)).tolist():
+                if among[row]:
+                    labels = self._by_cluster[int(self._pool.clusters[row])]
+                    why = "Nothing in the pool would teach more."
+                    yield Pick(row, self._cluster_pick(row, labels).reason, why)
