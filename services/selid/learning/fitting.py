@@ -1,5 +1,6 @@
 """Gradient descent for the network, on a GPU where there is one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -85,8 +86,8 @@ class _Pooler:
 class _AdamW:
     """PyTorch's functional AdamW. Its class would import the compiler, which takes as long as a training."""
 
-    def __init__(self, parameters: list[Tensor], rate: float) -> None:
-        self._parameters, self._rate = parameters, rate
+    def __init__(self, parameters: Sequence[Tensor], rate: float) -> None:
+        self._parameters, self._rate = list(parameters), rate
         self._moments = [[torch.zeros_like(parameter) for parameter in parameters] for _ in range(2)]
         self._steps = [parameter.new_zeros(()) for parameter in parameters]
 

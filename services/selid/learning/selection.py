@@ -33,7 +33,7 @@ class Round(Queues):
         # Random payloads or endless new rules fill the caps on clusters. They must not take the budget too.
         scattered = self._scattered() & self._free
         theirs = (self._asked.requests + whole) // _SCATTERED_EVERY - self._asked.requests // _SCATTERED_EVERY
-        self._take_turns(~scattered, whole - theirs * scattered.any())
+        self._take_turns(~scattered, whole - theirs * bool(scattered.any()))
         if scattered.any():
             self._take_turns(scattered, whole if fill else min(whole, len(self._picks) + max(1, theirs)))
         self._budget = whole
