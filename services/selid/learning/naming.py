@@ -18,8 +18,8 @@ from selid.learning.rarity import MARGIN, PAD, PIECE, Floats, Pieces, Rarity
 
 BUCKETS = 4096
 _ALIKE = 0.26  # the cosine from which a field resembles an attack
-CLOSELY_ALIKE = 0.35
-_ESTABLISHED, _TYPICAL, _FARTHEST = 10, 0.7, 0.45
+CLOSELY_ALIKE, NEARLY_THE_SAME = 0.35, 0.7
+_ESTABLISHED, _TYPICAL, _FARTHEST = 10, 0.55, 0.36
 _SINGLE_BYTES = 0.4  # their weight against pairs
 _COMMON = 0.3  # below this rarity, text counts for less and less
 _RIVAL = 0.85  # a name is given only when no other is this nearly as alike

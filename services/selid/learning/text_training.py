@@ -17,7 +17,7 @@ from selid.learning.familiarity import Familiarity, grams_of_rows, shapes_of
 from selid.learning.fields import fields_of, signatures
 from selid.learning.fitting import Lessons, fit_network
 from selid.learning.hashing import Keys
-from selid.learning.naming import CLOSELY_ALIKE, Names
+from selid.learning.naming import CLOSELY_ALIKE, NEARLY_THE_SAME, Names
 from selid.learning.network import FOLDS, Network
 from selid.learning.ragged import Indices, elements
 from selid.learning.rarity import Floats, Rarity
@@ -27,6 +27,7 @@ _MOST_PER_VERDICT = 50
 _MOST_EXAMPLE_BYTES = 48 << 20
 _MOST_TEXT_BYTES = 6 << 20  # of distinct fields; the network's input takes 40 bytes for each
 _MOST_STREAM_BYTES = 2 << 20  # of distinct fields; more would crowd the table of counts
+_SPREADS, _SPREAD_BY = 4, 60
 _FEWEST_COUNTED, _MOST_UNLABELLED = 2000, 20_000
 # A false-positive verdict that the other verdicts contradict this strongly vouches for nothing.
 _DOUBTED = 0.9
@@ -111,13 +112,18 @@ def _names(
     strongest = classifier.strongest(fields, vectors, rows) if len(rows) else rows
     labelled, unlabelled = strongest[rows < len(attacks)], strongest[rows >= len(attacks)]
     given = [categories[row] for row in rows[: len(labelled)].tolist()]
-    guessed = Names.of(rarity, fields, labelled, given, len(given)).name(
-        rarity, fields, unlabelled, CLOSELY_ALIKE
-    )[1]
-    named = guessed.astype(np.bool_)
-    return Names.of(
-        rarity, fields, np.concatenate([labelled, unlabelled[named]]), [*given, *guessed[named]], len(given)
-    )
+    names = Names.of(rarity, fields, labelled, given, len(given))
+    chosen, unlabelled = labelled, np.unique(unlabelled)
+    for _ in range(_SPREADS):
+        guessed = names.name(rarity, fields, unlabelled, CLOSELY_ALIKE)[1]
+        # Near copies of what is kept would take room and reach no further.
+        named = guessed.astype(np.bool_) & ~names.name(rarity, fields, unlabelled, NEARLY_THE_SAME)[0]
+        if not named.any():
+            break
+        added = np.flatnonzero(named)[:: 1 + named.sum() // _SPREAD_BY]
+        chosen, given = np.concatenate([chosen, unlabelled[added]]), [*given, *guessed[added]]
+        names = Names.of(rarity, fields, chosen, given, len(labelled))
+    return names
 
 
 def fit_text(
