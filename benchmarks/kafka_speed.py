@@ -68,6 +68,7 @@ def _latencies(deployment: Deployment, records: list[bytes], per_tick: int, tick
             values = [message.value() for message in consumer.consume(10_000, 0.002)]
             arrivals.append((time.perf_counter(), values))
             received += len(values)
+    producer.flush()
     first = json.loads(records[0])["flow_id"]
     return np.array(
         [

@@ -108,10 +108,6 @@ def kdd_one_round(seed: int, tuning: bool) -> Figures:
     return _kdd(seed, tuning, False, (50,))
 
 
-def kdd_two_rounds(seed: int, tuning: bool) -> Figures:
-    return _kdd(seed, tuning, False, (25, 25))
-
-
 def kdd_duplicates_together(seed: int, tuning: bool) -> Figures:
     return _kdd(seed, tuning, True, ())
 
@@ -153,5 +149,5 @@ def httpparams(seed: int, tuning: bool) -> Figures:
 
 
 if __name__ == "__main__":
-    cases = (kdd_one_round, kdd_two_rounds, kdd_duplicates_together, kdd_import, httpparams)
+    cases = (kdd_one_round, kdd_duplicates_together, kdd_import, httpparams)
     run_cases(__doc__, {case.__name__: case for case in cases})
