@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from selid.alerts.alert import Alert
 from selid.clustering.prototypes import PrototypeIndex
 from selid.clustering.space import Space
-from selid.learning.decisions import Reason
+from selid.learning.decisions import CLOSE, DECISIONS, ESCALATE, Reason
 from selid.learning.entities import Entities
 from selid.learning.examples import (
     MAX_PAYLOAD_BYTES,
@@ -28,6 +28,9 @@ from selid.zeroshot.descriptions import Descriptions
 
 Reasons = NDArray[np.int64]
 
+_CLOSES: NDArray[np.bool_] = np.array(DECISIONS) == CLOSE
+_ESCALATES: NDArray[np.bool_] = np.array(DECISIONS) == ESCALATE
+
 
 class Judged(NamedTuple):
     reasons: Reasons
@@ -35,11 +38,11 @@ class Judged(NamedTuple):
 
 
 def closing(reasons: Reasons) -> NDArray[np.bool_]:
-    return (reasons >= Reason.LOW_SCORE) & (reasons <= Reason.ALLOWED_SOURCE)
+    return _CLOSES[reasons]
 
 
 def escalating(reasons: Reasons) -> NDArray[np.bool_]:
-    return reasons < Reason.LOW_SCORE
+    return _ESCALATES[reasons]
 
 
 class Triage:
