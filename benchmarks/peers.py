@@ -12,7 +12,7 @@ from benchmarks.trial import Figures, as_alerts, run_cases, scratch_desk
 from selid.alerts.alert import Alert
 from selid.clustering.batch import paper_clusters, paper_sample
 from selid.clustering.space import Space
-from selid.learning.examples import FALSE_POSITIVE, TRUE_POSITIVE, Example, rule_keys
+from selid.learning.examples import FALSE_POSITIVE, TRUE_POSITIVE, Example, Stream, rule_keys
 from selid.learning.fields import fields_of
 from selid.learning.model import Model
 from selid.learning.text_model import TextScores
@@ -76,7 +76,7 @@ def _peer(strategy: Strategy | str, seed: int, tuning: bool) -> Figures:
         examples = [
             Example(str(row), pool[row], b"", verdicts[row], None, n, 0) for n, row in enumerate(rows)
         ]
-        return Model("", train(examples, stream, None, 0).bundle).text.score(
+        return Model("", train(examples, Stream(stream), None, 0).bundle).text.score(
             fields_of(alerts), rule_keys(alerts)
         )
 

@@ -3,6 +3,7 @@
 import random
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,7 @@ from benchmarks.commands import selid, write_lines
 from benchmarks.datasets import as_eve
 from benchmarks.trial import Figures, run_cases, scratch_desk
 from selid.alerts.alert import alert_id
+from selid.desk import Desk
 from selid.learning.triage import closing
 from selid.simulation.replay import Labelled, judge, replay, verdict_for
 
@@ -35,11 +37,12 @@ def _verdict(category: str) -> dict[str, object]:
     )
 
 
+def _as_history(record: bytes, category: str) -> bytes:
+    return msgspec.json.encode(_verdict(category) | {"alert": msgspec.Raw(record)})
+
+
 def _import_and_train(data: kdd.Kdd, rows: np.ndarray, folder: Path) -> Figures:
-    history = (
-        msgspec.json.encode(_verdict(category) | {"alert": msgspec.Raw(record)})
-        for category, record in zip(data.category[rows].tolist(), _records(data, rows), strict=True)
-    )
+    history = map(_as_history, _records(data, rows), data.category[rows].tolist())
     runs = [
         selid(folder / "state", "label", write_lines(folder / "history", history)),
         selid(folder / "state", "train"),
@@ -118,36 +121,63 @@ def kdd_import(_: int, __: bool) -> Figures:
         return _import_and_train(data, np.flatnonzero(~data.unseen), Path(folder))
 
 
-def httpparams(seed: int, tuning: bool) -> Figures:
-    """400 labels without one kind; then its first half joins the stream, and its second half is measured."""
-    rows = datasets.httpparams()[0 if tuning else 1 :: 2]
-    random.Random(seed).shuffle(rows)
+def _without(desk: Desk, others: list[Labelled], history: bool) -> None:
+    """A model that has seen no alert of the kind held out."""
+    if not history:
+        list(replay(desk, others, iter((100, 100, 200))))
+        return
+    cut = len(others) * 4 // 5
+    desk.label(_as_history(alert.record, alert.category or "normal") for alert in others[:cut])
+    desk.train()
+    desk.take_in(alert.record for alert in others[cut:])
+
+
+def _httpparams(seed: int, tuning: bool, history: bool, later: bool) -> Figures:
+    """Each kind in turn joins the stream. With `later`, half of it does, and the other half is measured."""
+    rng, values = random.Random(seed), list(enumerate(datasets.httpparams()))[:: 2 if tuning else 1]
+    rng.shuffle(values)
     alerts = [
-        Labelled(as_eve(value, n), kind != "norm", None if kind == "norm" else kind)
-        for n, (value, kind) in enumerate(rows)
+        Labelled(as_eve(value, seed * 10**6 + n), kind != "norm", None if kind == "norm" else kind)
+        for n, (value, kind) in values
     ]
+    truth = {alert_id(alert.record): alert for alert in alerts}
+    odd_rows = {alert.record for alert, (n, _) in zip(alerts, values, strict=True) if n % 2}
     figures = {}
     for kind in _KINDS:
-        new = [alert for alert in alerts if alert.category == kind]
-        arriving, test = new[::2], [alert.record for alert in new[1::2]]
-        truth = {alert_id(alert.record): alert for alert in alerts}
+        new = [alert.record for alert in alerts if alert.category == kind]
+        others = [alert for alert in alerts if alert.category != kind]
+        arriving, test = (new[::2], new[1::2]) if later else (new, new)
         with scratch_desk() as desk:
-            list(replay(desk, [alert for alert in alerts if alert.category != kind], iter((100, 100, 200))))
-            before = judge(desk, [alert.record for alert in new])[1]
-            desk.take_in(alert.record for alert in arriving)
+            _without(desk, others, history)
+            before = judge(desk, new)[1]
+            desk.take_in(arriving)
             desk.label(verdict_for(request.alert_id, truth[request.alert_id]) for request in desk.select(25))
             desk.train()
-            named = judge(desk, test)[1].scores.category
-        figures |= {
-            f"{kind}: closed before any label": closing(before.reasons).mean(),
-            f"{kind}: given another kind's name before any label": np.not_equal(
-                before.scores.category, None
-            ).mean(),
-            f"{kind}: named after 25 requests": (named == kind).mean(),
+            right = judge(desk, test)[1].scores.category == kind
+            rest = others[len(others) * 4 // 5 :]
+            given = judge(desk, [alert.record for alert in rest])[1].scores.category
+        attack = np.array([alert.attack for alert in rest])
+        own = {
+            "closed before any label": closing(before.reasons).mean(),
+            "given another kind's name before any label": before.scores.category.astype(bool).mean(),
+            "named after 25 requests": right.mean(),
+            "the other kinds, named right": (given == [alert.category for alert in rest])[attack].mean(),
+            "normal values given a name": given[~attack].astype(bool).mean(),
         }
+        if not tuning:
+            own["named, of the rows that tuning never saw"] = right[[r in odd_rows for r in test]].mean()
+        figures |= {f"{kind}: {what}": value for what, value in own.items()}
     return figures
 
 
 if __name__ == "__main__":
-    cases = (kdd_one_round, kdd_duplicates_together, kdd_import, httpparams)
-    run_cases(__doc__, {case.__name__: case for case in cases})
+    cases = {case.__name__: case for case in (kdd_one_round, kdd_duplicates_together, kdd_import)}
+    run_cases(
+        __doc__,
+        cases
+        | {
+            "httpparams": partial(_httpparams, history=False, later=False),
+            "httpparams_history": partial(_httpparams, history=True, later=False),
+            "httpparams_later": partial(_httpparams, history=False, later=True),
+        },
+    )

@@ -16,7 +16,7 @@ from selid.log.topics import Topic
 from selid.simulation.traffic import generate
 from selid.state.tables import entries
 
-# Generated traffic. Never regenerate it: add a folder for each new format.
+# Generated traffic. Once a release has written this format, never regenerate it: add a folder for the next.
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 SELECT = [sys.executable, "-m", "selid", "select", "alerts", "--budget", "0"]
 

@@ -60,3 +60,19 @@ def test_what_was_not_read_is_never_familiar():
     fields = split_fields([b"\x17\x03\x03\x00" + random.Random(0).randbytes(600)])
     earned = Familiarity.earned(fields, rules(1), split_fields([]), rules(0))
     assert len(earned.lacking(fields, shapes_of(fields), rules(1))[0])
+
+
+@pytest.mark.parametrize(
+    "value", [b"whoami", b"WhoAmI", b"id", b"+id", b"net+user", b"sleep+5", b"python3+x"]
+)
+def test_a_bare_shell_command_is_no_plain_word(value):
+    def familiar_among(shown, value):
+        benign = split_fields([b"q=" + word for word in shown])
+        earned = Familiarity.earned(benign, rules(len(shown)), split_fields([]), rules(0))
+        fields = split_fields([b"q=" + value])
+        return not len(earned.lacking(fields, shapes_of(fields), rules(1))[0])
+
+    shown = [b"oak", b"+oak", b"oak+table", b"ls"]
+    assert not familiar_among(shown, value)
+    assert familiar_among([*shown, value.swapcase()], value)
+    assert familiar_among(shown, value.replace(b"+", b"o+") + b"o" if b"+" in value[1:] else value + b"o")

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from selid.alerts.reader import AlertReader
 from selid.errors import SelidError
 from selid.learning import text_training
-from selid.learning.examples import Example, rule_keys, weights
+from selid.learning.examples import Example, Stream, rule_keys, weights
 from selid.learning.fields import fields_of
 from selid.learning.model import Evidence, Model, unzip_files, zip_files
 from selid.learning.network import Network
@@ -15,6 +15,10 @@ from selid.simulation.traffic import generate
 
 def evidence(scores, weight=1.0):
     return Evidence.of(np.array(scores, np.float32), np.full(len(scores), weight, np.float32))
+
+
+def stream_of(examples):
+    return Stream([example.alert for example in examples])
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +41,7 @@ def examples():
 
 @pytest.fixture(scope="module")
 def trained(examples):
-    return train(examples[:300], [example.alert for example in examples], None, 0)
+    return train(examples[:300], stream_of(examples), None, 0)
 
 
 def scores(bundle, alerts):
@@ -92,7 +96,7 @@ def test_the_rule_is_an_input(examples):
         for n, alert in enumerate(payloads)
         for rule, verdict in (("a", "true_positive"), ("b", "false_positive"))
     ]
-    read = scores(train(taught, [], None, 0).bundle, [example.alert for example in taught])
+    read = scores(train(taught, Stream(), None, 0).bundle, [example.alert for example in taught])
     assert ((read.score >= 0.5) == [example.attack for example in taught]).all()
 
 
@@ -100,11 +104,11 @@ def test_an_export_that_scores_differently_is_refused(examples, monkeypatch):
     export = text_training.export_head
     monkeypatch.setattr(text_training, "export_head", lambda network: export(Network(4)))
     with pytest.raises(SelidError, match="does not score as the trained one"):
-        train(examples[:100], [], None, 0)
+        train(examples[:100], Stream(), None, 0)
 
 
 def test_a_clearly_worse_model_is_not_promoted_and_a_fair_one_is(examples, trained):
-    current, stream = Model("v", trained.bundle), [example.alert for example in examples]
+    current, stream = Model("v", trained.bundle), stream_of(examples)
     assert train(examples, stream, current, 300).worse is None
     flipped = [replace(e, verdict="false_positive" if e.attack else "true_positive") for e in examples[:300]]
     assert "loses" in train(flipped + examples[300:360], stream, current, 300).worse
@@ -113,7 +117,7 @@ def test_a_clearly_worse_model_is_not_promoted_and_a_fair_one_is(examples, train
 def test_a_slip_is_pointed_out(examples):
     slip = next(example for example in examples if not example.attack)
     taught = [replace(slip, verdict="true_positive") if example is slip else example for example in examples]
-    assert train(taught, [example.alert for example in examples], None, 0).doubted[0] == slip.alert_id
+    assert train(taught, stream_of(examples), None, 0).doubted[0] == slip.alert_id
 
 
 @pytest.mark.parametrize(

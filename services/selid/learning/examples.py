@@ -1,8 +1,9 @@
 """Alerts with the verdicts that stand for them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -36,6 +37,14 @@ class Example(msgspec.Struct, gc=False):
     def attack(self) -> bool:
         """An allowed source's attack pattern is still an attack pattern."""
         return self.verdict != FALSE_POSITIVE
+
+
+class Stream(NamedTuple):
+    """What training knows of the stream, besides the verdicts."""
+
+    sample: Sequence[Alert] = ()  # uniform
+    waiting: Sequence[Alert] = ()  # the pool's alerts without a verdict, those that stood out first
+    answered: Container[str] = ()  # the ids of labelled alerts that came in the stream, not as history
 
 
 @lru_cache(maxsize=8192)

@@ -1,9 +1,10 @@
 """Whether false-positive verdicts have shown content like this under this rule.
 
-A field's shape is its value with each word folded to one symbol. Every 4-gram of the shape must
-have been shown under the field's name. The very value must have been shown where verdicts suggest
-a fixed list of values. And its words must have been, where they are common in the stream: the model
-takes what is common for harmless, and repetition alone must not earn that.
+A field's shape is its value with each word folded to one symbol. Every 4-gram of the shape must have
+been shown under the field's name, and so must a shell command that the value begins with. The very
+value must have been shown where verdicts suggest a fixed list of values. And its words must have been,
+where they are common in the stream: the model takes what is common for harmless, and repetition alone
+must not earn that.
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selid.jit import kernel
+from selid.learning.commands import command_of
 from selid.learning.fields import DIGIT, LETTER, Fields, byte_set
 from selid.learning.hashing import Keys, holds, mix, mix_all
 from selid.learning.noise import BLANK
@@ -41,6 +43,10 @@ def shapes_of(fields: Fields) -> Shapes:
     count = 0
     for field in range(len(fields.keys)):
         at, end = fields.starts[field] + fields.name_lengths[field], fields.starts[field + 1]
+        command = command_of(fields.text, at, end)
+        if command != 0:
+            grams[count] = command  # there is room, since its two or more letters fold to one symbol
+            count += 1
         recent, symbols = _EDGE, 1
         while at <= end:
             word_start, bits, letters = at, 0, np.uint64(0)
@@ -144,27 +150,34 @@ class Novelty(NamedTuple):
     benign: Keys
     attack: Keys
 
-    def strangeness(self, fields: Fields, shapes: Shapes) -> tuple[Indices, Indices]:
-        """For each payload, how many of its grams no benign verdict has, and how many no verdict has."""
+    def strangeness(self, fields: Fields, shapes: Shapes) -> "Strangeness":
         return _strangeness(fields, shapes, self.benign, self.attack)
+
+
+class Strangeness(NamedTuple):
+    """How many grams no false positive has shown, and how many no verdict has."""
+
+    odd_by_field: Indices
+    odd: Indices  # by payload
+    unknown: Indices
 
 
 _MOST_STRANGE = 32  # in one field; so many tell whether most are unknown
 
 
 @kernel
-def _strangeness(fields: Fields, shapes: Shapes, benign: Keys, attack: Keys) -> tuple[Indices, Indices]:
-    by_field = np.zeros((len(fields.keys), 2), np.int64)
-    for field in range(len(by_field)):
+def _strangeness(fields: Fields, shapes: Shapes, benign: Keys, attack: Keys) -> Strangeness:
+    by_field = np.zeros((2, len(fields.keys)), np.int64)
+    for field in range(len(fields.keys)):
         for gram in shapes.grams[shapes.bounds[field] : shapes.bounds[field + 1]]:
             if not holds(benign, gram):
-                by_field[field, 0] += 1
-                by_field[field, 1] += not holds(attack, gram)
-                if by_field[field, 0] == _MOST_STRANGE:
+                by_field[0, field] += 1
+                by_field[1, field] += not holds(attack, gram)
+                if by_field[0, field] == _MOST_STRANGE:
                     break
     odd, unknown = np.zeros(len(fields.bounds) - 1, np.int64), np.zeros(len(fields.bounds) - 1, np.int64)
     for row in range(len(odd)):
         for field in fields.members[fields.bounds[row] : fields.bounds[row + 1]]:
-            odd[row] += by_field[field, 0]
-            unknown[row] += by_field[field, 1]
-    return odd, unknown
+            odd[row] += by_field[0, field]
+            unknown[row] += by_field[1, field]
+    return Strangeness(by_field[0], odd, unknown)

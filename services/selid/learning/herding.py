@@ -10,6 +10,17 @@ _REACH = 0.15  # the kernel's squared width, as a share of the median squared di
 _MOST_PICKS = 100  # after so many, what is left is better judged afresh
 
 
+def cover(likeness: Floats, covered: Floats, worth: Floats, appeal: Floats) -> Iterator[tuple[int, float]]:
+    """Greedily, the row whose `likeness` to the others adds most to what is `covered`, with that gain."""
+    for _ in range(min(len(likeness), _MOST_PICKS)):
+        gain = np.maximum(likeness - covered, 0) @ worth * appeal
+        best = int(gain.argmax())
+        if gain[best] <= 0:
+            return
+        yield best, float(gain[best])
+        covered = np.maximum(covered, likeness[best])
+
+
 def herd(position: Floats, doubt: Floats) -> Iterator[int]:
     if not len(position):
         return
@@ -17,11 +28,4 @@ def herd(position: Floats, doubt: Floats) -> Iterator[int]:
     norms = (centred**2).sum(1)
     squares = np.maximum(norms + norms[:, None] - 2 * centred @ centred.T, 0)
     likeness = np.exp(-squares / (_REACH * np.median(squares[::8, ::8]) + 1e-6))
-    covered = np.zeros(len(position), np.float32)
-    for _ in range(min(len(position), _MOST_PICKS)):
-        gain = np.maximum(likeness - covered, 0) @ doubt * doubt
-        best = int(gain.argmax())
-        if gain[best] <= 0:
-            return
-        yield best
-        covered = np.maximum(covered, likeness[best])
+    yield from (row for row, _ in cover(likeness, np.zeros_like(doubt), doubt, doubt))

@@ -1,15 +1,18 @@
 """The ways of choosing what to ask about. Each is a queue, best first, that sees what the others picked."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from selid.learning.hashing import Keys
-from selid.learning.herding import herd
-from selid.learning.ragged import Indices
+from selid.learning.herding import cover, herd
+from selid.learning.naming import CLOSELY_ALIKE, coverage
+from selid.learning.ragged import Indices, in_turn
+from selid.learning.rarity import Floats
 from selid.learning.repeats import CONCURRING
 from selid.learning.scoring import Scores
 from selid.zeroshot.grouping import group_centres
@@ -19,6 +22,7 @@ Mask = NDArray[np.bool_]
 _FLOOD_SHARE, _FLOOD_COUNT = 0.02, 20
 _CONSIDERED, _MOST_GROUPED = 1500, 4000
 _ODD = 2.0
+_LOW_SCORE_WORTH, _CROWDING, _LEAST_GAIN = 0.1, 0.75, 0.1
 _TEMPERING = 0.25  # a model of few verdicts is far too sure of itself
 _MISFIRE = 0.3  # what is left of a need's worth each time that asking does not mend it
 
@@ -37,6 +41,7 @@ class Pool(NamedTuple):
     severities: Indices
     scores: Scores
     oddness: NDArray[np.float64]
+    likeness: Callable[[Indices], Floats]  # of the payloads of these rows, each with each
     naming: bool  # the SOC gives categories to attacks with payloads
     needs: tuple[Indices, Keys]  # rows that might close, each with something that verdicts have yet to show
     repeat_needs: Keys  # those among the needs that take several verdicts
@@ -94,14 +99,37 @@ class Queues:
             why = f"This content is {self._share(counts[group])} of recent alerts and has no verdict."
             yield Pick(row, self._cluster_pick(row, self._by_cluster[int(pool.clusters[row])]).reason, why)
 
-    def _novel(self, among: Mask, fewest: int) -> Iterator[Pick]:
-        for row, size in self._centres(among):
-            if size >= fewest:
-                like_it = f"{size - 1:,} more like it wait" if size > 1 else "Nothing else is like it"
-                if self._pool.scores.novel[row]:
-                    yield Pick(row, "novel", f"It fits neither benign traffic nor a known attack. {like_it}.")
-                else:
-                    yield Pick(row, "unfamiliar", f"It looks like an attack of no named kind. {like_it}.")
+    def _group_pick(self, row: int, size: int) -> Pick:
+        like_it = f"{size - 1:,} more like it wait" if size > 1 else "Nothing else is like it"
+        if self._pool.scores.novel[row]:
+            return Pick(row, "novel", f"It fits neither benign traffic nor a known attack. {like_it}.")
+        return Pick(row, "unfamiliar", f"It may be an attack of no named kind. {like_it}.")
+
+    def _novel_attributes(self) -> Iterator[Pick]:
+        scores = self._pool.scores
+        return starmap(self._group_pick, self._centres(scores.novel & (scores.signature == 0)))
+
+    def _strange_payloads(self, among: Mask, *, loners: bool) -> Iterator[Pick]:
+        """The verdicts that would speak for the most of the suspects that none speaks for yet."""
+        pool, scores = self._pool, self._pool.scores
+        worth = np.maximum(np.nan_to_num(scores.score), _LOW_SCORE_WORTH)
+        rows = self._rng.permutation(np.flatnonzero(among & self._fresh & (scores.covered < 1)))
+        rows = rows[np.sort(np.unique(scores.signature[rows], return_index=True)[1])]
+        wanted = worth[rows] * (1 - scores.covered[rows])
+        rows = rows[np.argsort(-wanted.round(1), kind="stable")]
+        rows = rows[in_turn(pool.rules[rows])[:_CONSIDERED]]  # so that no rule crowds out the others
+        if not len(rows):
+            return
+        likeness = pool.likeness(rows)
+        sizes = (likeness >= CLOSELY_ALIKE).sum(1).clip(1)
+        # A big group counts for less than its size, which gives small ones their turn.
+        each = (worth[rows] / sizes**_CROWDING).astype(np.float32)
+        eligible = ((sizes > 1) | loners).astype(np.float32)
+        for place, gain in cover(coverage(likeness), scores.covered[rows], each, eligible):
+            if gain < _LEAST_GAIN:
+                return
+            if self._fresh[rows[place]]:
+                yield self._group_pick(int(rows[place]), int(sizes[place]))
 
     def _uncertain(self, least_doubt: float) -> Iterator[Pick]:
         pool = self._pool

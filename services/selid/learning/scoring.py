@@ -24,6 +24,7 @@ class Scores(NamedTuple):
     familiar: NDArray[np.bool_]
     novel: NDArray[np.bool_]
     category: NDArray[np.object_]
+    covered: Floats  # below 1 for a suspect payload that verdicts on attacks do not quite speak for
     explanation: NDArray[np.object_]
     position: Floats
     signature: Keys  # 0 for alerts with attributes and no text
@@ -35,7 +36,7 @@ def score_alerts(
 ) -> Scores:
     count = len(alerts)
     score, threshold = np.full(count, np.nan, np.float32), np.zeros(count, np.float32)
-    vote = score.copy()
+    vote, covered = score.copy(), np.ones(count, np.float32)
     familiar, novel = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
     category, explanation = np.full(count, None), np.full(count, None)
     position, signature = np.zeros((count, POSITION_WIDTH), np.float32), np.zeros(count, np.uint64)
@@ -50,6 +51,7 @@ def score_alerts(
         read = model.text.score(fields, rules[rows])
         score[rows], threshold[rows], novel[rows] = read.score, thresholds[TEXT], read.novel
         category[rows], position[rows], vote[rows] = read.category, read.position, read.vote
+        covered[rows] = read.covered
         lacking = rows[read.lacking[0]], read.lacking[1]
         familiar[rows], familiar[lacking[0]] = True, False
     if model and model.attributes and counted:
@@ -65,5 +67,5 @@ def score_alerts(
         position[counted, : measured.position.shape[1]] = measured.position
         explanation[counted] = model.attributes.explain(attributes)
     return Scores(
-        score, vote, threshold, familiar, novel, category, explanation, position, signature, lacking
+        score, vote, threshold, familiar, novel, category, covered, explanation, position, signature, lacking
     )

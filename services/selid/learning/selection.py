@@ -12,8 +12,11 @@ from selid.learning.queues import Mask, Pick, Queues
 # Each queue's share of the requests.
 _SHARES = {"uncertain": 28, "unfamiliar": 7, "coverage": 1, "new_rule": 2, "audit": 1, "novel": 1}
 _SHARES_WITHOUT_MODEL = {"new_rule": 4, "coverage": 6, "unfamiliar": 12, "odd": 7, "audit": 1}
-_URGENT_SHARE = 0.5  # of a round, for floods and again for groups of novel payloads
-_NOVEL_SHARE = 0.8  # for novel attributes, where one answer names a whole group
+# The most of a round that goes first to each of these.
+_FLOOD_SHARE = 0.5
+_NOVEL_SHARE = 0.8  # one answer names a whole group
+_NAMELESS_SHARE = 0.125  # the same groups, in a SOC that gives no categories
+_LONER_SHARE = 0.2  # suspects that are like no other; random payloads would take all they could
 _SURE = 0.9
 _DOUBTFUL = 0.1  # a vote between 0.05 and 0.95
 _SCATTERED_EVERY, _AUDIT_EVERY = 5, 20  # at most one request in so many
@@ -29,7 +32,8 @@ class Round(Queues):
     def choose(self, *, fill: bool) -> list[Pick]:
         """With `fill`, spend the budget even on alerts that would teach little."""
         whole = self._budget
-        self._draw(self._floods(), max(1, int(_URGENT_SHARE * whole)))
+        self._draw(self._floods(), max(1, int(_FLOOD_SHARE * whole)))
+        self._draw_groups()
         # Random payloads or endless new rules fill the caps on clusters. They must not take the budget too.
         scattered = self._scattered() & self._free
         theirs = (self._asked.requests + whole) // _SCATTERED_EVERY - self._asked.requests // _SCATTERED_EVERY
@@ -44,6 +48,12 @@ class Round(Queues):
             self._draw(chain(self._uncertain(0), self._anything()), whole)
         return self._picks
 
+    def _draw_groups(self) -> None:
+        scores, naming = self._pool.scores, self._pool.naming
+        # Where the SOC names no attacks, an answer adds nothing to a sure escalation.
+        groups = self._strange_payloads(naming | (scores.novel & (scores.vote < _SURE)), loners=False)
+        self._draw(groups, math.ceil((_NOVEL_SHARE if naming else _NAMELESS_SHARE) * self._budget))
+
     def _scattered(self) -> Mask:
         """Alerts that are like no other, under rules where most alerts found no room in a cluster."""
         sizes, rule_of = self._pool.cluster_sizes, np.unique(self._pool.rules, return_inverse=True)[1]
@@ -53,14 +63,10 @@ class Round(Queues):
     def _take_turns(self, among: Mask, budget: int) -> None:
         set_aside = self._free & ~among, self._fresh & ~among
         self._free, self._fresh, self._budget = self._free & among, self._fresh & among, budget
-        urgent = max(1, int(_URGENT_SHARE * budget))
-        scores = self._pool.scores
-        text = scores.signature != 0
-        strange = text & (scores.novel | (self._pool.naming & self._unnamed & (scores.score >= 0.5)))
-        # Where the SOC names no attacks, an answer adds nothing to a sure escalation.
-        pressing = strange & (self._pool.naming | (scores.vote < _SURE))
-        self._draw(self._novel(scores.novel & ~text, 0), math.ceil(_NOVEL_SHARE * self._budget))
-        self._draw(self._novel(pressing, 3), urgent if self._pool.naming else math.ceil(urgent / 4))
+        scores, naming = self._pool.scores, self._pool.naming
+        self._draw(self._novel_attributes(), math.ceil(_NOVEL_SHARE * self._budget))
+        loners = self._strange_payloads(scores.novel | naming, loners=True)
+        self._draw(loners, naming * math.ceil(_LONER_SHARE * budget))
         queues = {
             "uncertain": chain(self._uncertain(_DOUBTFUL), self._evidence()),
             "unfamiliar": chain(self._unfamiliar_attributes(), self._unfamiliar()),
@@ -68,7 +74,7 @@ class Round(Queues):
             "new_rule": self._new_rules(),
             "audit": islice(self._audits(), math.ceil(budget / _AUDIT_EVERY)),
             "odd": self._odd(),
-            "novel": self._novel(strange, 0),
+            "novel": loners,
         }
         turns = _turns(_SHARES_WITHOUT_MODEL if np.isnan(scores.score).mean() > 0.5 else _SHARES)
         turn = self._asked.requests

@@ -12,9 +12,10 @@ from selid.learning.encoder import Encoder, pool_fields
 from selid.learning.familiarity import Familiarity, Novelty, shapes_of
 from selid.learning.fields import Fields, split_fields
 from selid.learning.hashing import Keys, within
-from selid.learning.naming import BUCKETS, Names, strongest_fields
+from selid.learning.naming import ALIKE, CLOSELY_ALIKE, Names
 from selid.learning.ragged import Indices
 from selid.learning.rarity import TABLE_SIZE, Floats, Rarity
+from selid.learning.sketches import Index, Sketches, cosines, sketches_of, telling_fields
 
 _NOVEL_GRAMS, _NOVEL_SHARE = 3, 0.5
 
@@ -25,6 +26,7 @@ class TextScores(NamedTuple):
     lacking: tuple[Indices, Keys]  # rows that are not familiar, each with what it lacks
     novel: NDArray[np.bool_]
     category: NDArray[np.object_]
+    covered: Floats  # 0 for a likely attack that no verdict speaks for, up to 1
     position: Floats
 
 
@@ -40,9 +42,10 @@ class Classifier:
         outputs: list[Floats] = self._head.run(None, {"pooled": vectors, "rules": rows})
         return outputs
 
-    def strongest(self, fields: Fields, vectors: Floats, rows: Indices) -> Indices:
-        """The field of each of `rows` that would score highest alone, under no rule in particular."""
-        return strongest_fields(fields, self.head(vectors, np.zeros(len(vectors), np.uint64))[0], rows)
+    def sketches(self, fields: Fields, vectors: Floats, odd: Indices, rows: Indices, usual: Keys) -> Sketches:
+        """Of each row's `odd` fields, and of the one that would score highest alone, under any rule."""
+        alone = self.head(vectors, np.zeros(len(vectors), np.uint64))[0] if len(vectors) else vectors.sum(1)
+        return sketches_of(fields, *telling_fields(fields, alone, odd, rows), usual)
 
 
 class TextModel:
@@ -51,39 +54,39 @@ class TextModel:
         self._rarity = Rarity(np.frombuffer(files["rarity"], np.uint8), about["stream_alerts"])
         if len(self._rarity.log_counts) != TABLE_SIZE:
             raise ValueError("its table of counts has the wrong size")
-        rules, shown, exact, benign, attack = (
+        rules, shown, exact, benign, attack, self._usual = (
             np.frombuffer(files[name], "<u8").copy()
-            for name in ("rules", "shown", "exact", "benign", "attack")
+            for name in ("rules", "shown", "exact", "benign", "attack", "usual")
         )
         self._classifier = Classifier(files["encoder.onnx"], files["head.onnx"], self._rarity, rules)
         self._familiarity, self._novelty = Familiarity(shown, exact), Novelty(benign, attack)
-        worth, attacks, reach = (
-            np.frombuffer(files[name], "<f4").copy() for name in ("worth", "attacks", "reach")
-        )
-        attacks, starts = (
-            attacks.reshape(BUCKETS, len(attacks) // BUCKETS),
-            np.array(about["name_starts"], np.int64),
-        )
-        self._names = Names(worth.reshape(BUCKETS), attacks, about["names"], starts, reach)
-        self.names_attacks = any(self._names.names)
+        self.names = Names.from_files(files)
+        self.names_attacks = any(kind.name for kind in self.names.kinds)
 
     def score(self, fields: Fields, rules: Keys) -> TextScores:
         vectors = self._classifier.encoder.of_fields(fields)
         pooled = pool_fields(fields, vectors)
         score, fold_scores = self._classifier.head(pooled, rules)
         shapes = shapes_of(fields)
-        odd, unknown = self._novelty.strangeness(fields, shapes)
+        odd_fields, odd, unknown = self._novelty.strangeness(fields, shapes)
         novel = (unknown >= _NOVEL_GRAMS) & (unknown > _NOVEL_SHARE * odd)
         flagged = (score >= 0.5) & (np.diff(fields.bounds) > 0)
-        category = np.full(len(rules), None)
-        if len(rows := np.flatnonzero(novel | (flagged & self.names_attacks))):
-            known, names = self._names.name(
-                self._rarity, fields, self._classifier.strongest(fields, vectors, rows)
-            )
-            novel[rows] &= ~known
-            category[rows[flagged[rows]]] = names[flagged[rows]]
+        category, covered = np.full(len(rules), None), np.ones(len(rules), np.float32)
+        if len(rows := np.flatnonzero(novel | ((flagged | (odd > 0)) & self.names_attacks))):
+            named = self.names.name(self._classifier.sketches(fields, vectors, odd_fields, rows, self._usual))
+            # Against the network's word, it takes a close likeness.
+            given = named.name.astype(np.bool_) & (flagged[rows] | (named.likeness >= CLOSELY_ALIKE))
+            novel[rows] &= ~given & (named.likeness < ALIKE)
+            category[rows[given]], covered[rows] = named.name[given], named.covered
         lacking = self._familiarity.lacking(fields, shapes, rules)
-        return TextScores(score, fold_scores.mean(0), lacking, novel, category, pooled)
+        return TextScores(score, fold_scores.mean(0), lacking, novel, category, covered, pooled)
+
+    def likeness(self, fields: Fields) -> Floats:
+        """The cosine of each payload's sketch with each other's."""
+        odd = self._novelty.strangeness(fields, shapes_of(fields)).odd_by_field
+        vectors, rows = self._classifier.encoder.of_fields(fields), np.arange(len(fields.bounds) - 1)
+        sketches = self._classifier.sketches(fields, vectors, odd, rows, self._usual)
+        return cosines(sketches, Index.of(sketches, self.names.index.worth))
 
     def drivers(self, payload: bytes, rule: int) -> list[tuple[int, int, float]]:
         """The start and end of each field of the payload, with its score if it stood alone."""

@@ -11,23 +11,23 @@ from numpy.typing import NDArray
 from selid.alerts.alert import Alert
 from selid.errors import SelidError
 from selid.learning.encoder import pool_fields
-from selid.learning.examples import MAX_PAYLOAD_BYTES, Example, rule_keys, weights
+from selid.learning.examples import MAX_PAYLOAD_BYTES, Example, Stream, rule_keys, weights
 from selid.learning.export import export_encoder, export_head
-from selid.learning.familiarity import Familiarity, grams_of_rows, shapes_of
-from selid.learning.fields import fields_of, signatures
+from selid.learning.familiarity import Familiarity, Novelty, grams_of_rows, shapes_of
+from selid.learning.fields import Fields, fields_of, signatures
 from selid.learning.fitting import Lessons, fit_network
 from selid.learning.hashing import Keys
-from selid.learning.naming import CLOSELY_ALIKE, NEARLY_THE_SAME, Names
+from selid.learning.name_training import fit_names
 from selid.learning.network import FOLDS, Network
 from selid.learning.ragged import Indices, elements
 from selid.learning.rarity import Floats, Rarity
+from selid.learning.sketches import sketches_of, usual_text, worth_of
 from selid.learning.text_model import Classifier
 
 _MOST_PER_VERDICT = 50
 _MOST_EXAMPLE_BYTES = 48 << 20
 _MOST_TEXT_BYTES = 6 << 20  # of distinct fields; the network's input takes 40 bytes for each
 _MOST_STREAM_BYTES = 2 << 20  # of distinct fields; more would crowd the table of counts
-_SPREADS, _SPREAD_BY = 4, 60
 _FEWEST_COUNTED, _MOST_UNLABELLED = 2000, 20_000
 # A false-positive verdict that the other verdicts contradict this strongly vouches for nothing.
 _DOUBTED = 0.9
@@ -97,43 +97,34 @@ def _seconded(groups: Keys, false_weights: Floats) -> NDArray[np.bool_]:
 
 def _names(
     classifier: Classifier,
-    rarity: Rarity,
-    attacks: Sequence[Alert],
-    categories: Sequence[str | None],
-    stream: Sequence[Alert],
-) -> Names:
-    """To reach further, a kind with few verdicts also keeps the stream's attacks that are close to them."""
-    alerts = [*attacks, *(stream[:_MOST_UNLABELLED] if any(categories) else ())]
+    novelty: Novelty,
+    benign: Fields,
+    attacks: Sequence[tuple[Alert, str | None]],
+    waiting: Sequence[Alert],
+) -> dict[str, bytes]:
+    categories = [category for _, category in attacks]
+    waiting = waiting[:_MOST_UNLABELLED] if any(categories) else ()
+    alerts = [*(alert for alert, _ in attacks), *waiting[: _fitting_prefix(waiting, _MOST_TEXT_BYTES)]]
     fields = fields_of(alerts)
     vectors = classifier.encoder.of_fields(fields)
     flagged = classifier.head(pool_fields(fields, vectors), rule_keys(alerts))[0] >= 0.5
     flagged[: len(attacks)] = True
-    rows = np.flatnonzero(flagged & (np.diff(fields.bounds) > 0))
-    strongest = classifier.strongest(fields, vectors, rows) if len(rows) else rows
-    labelled, unlabelled = strongest[rows < len(attacks)], strongest[rows >= len(attacks)]
-    given = [categories[row] for row in rows[: len(labelled)].tolist()]
-    names = Names.of(rarity, fields, labelled, given, len(given))
-    chosen, unlabelled = labelled, np.unique(unlabelled)
-    for _ in range(_SPREADS):
-        guessed = names.name(rarity, fields, unlabelled, CLOSELY_ALIKE)[1]
-        # Near copies of what is kept would take room and reach no further.
-        named = guessed.astype(np.bool_) & ~names.name(rarity, fields, unlabelled, NEARLY_THE_SAME)[0]
-        if not named.any():
-            break
-        added = np.flatnonzero(named)[:: 1 + named.sum() // _SPREAD_BY]
-        chosen, given = np.concatenate([chosen, unlabelled[added]]), [*given, *guessed[added]]
-        names = Names.of(rarity, fields, chosen, given, len(labelled))
-    return names
+    odd, usual = novelty.strangeness(fields, shapes_of(fields)).odd_by_field, usual_text(benign)
+    sketches = classifier.sketches(fields, vectors, odd, np.flatnonzero(flagged), usual)
+    each = np.arange(min(len(benign.keys), _MOST_UNLABELLED) + 1)
+    worth = worth_of(sketches, sketches_of(benign, each[:-1], each, usual))
+    return fit_names(sketches, categories, worth).files() | {"usual": usual.tobytes()}
 
 
 def fit_text(
-    examples: Sequence[Example], categories: Sequence[str | None], stream: Sequence[Alert], seed: int
+    examples: Sequence[Example], categories: Sequence[str | None], stream: Stream, seed: int
 ) -> tuple[dict[str, bytes], Floats, NDArray[np.bool_]]:
     """The model's files, and for each example its out-of-fold score and whether it is familiar."""
     alerts = [example.alert for example in examples]
     fields, rules = fields_of(alerts), rule_keys(alerts)
     attack, groups = np.array([example.attack for example in examples]), signatures(fields, rules)
-    counted = [*stream, *alerts[: max(0, _FEWEST_COUNTED - len(stream))]]  # history can stand in for a stream
+    sample = stream.sample
+    counted = [*sample, *alerts[: max(0, _FEWEST_COUNTED - len(sample))]]  # history can stand in for a stream
     rarity = Rarity.of(fields_of(counted[: _fitting_prefix(counted, _MOST_STREAM_BYTES)]))
 
     known_rules = np.unique(rules)
@@ -153,33 +144,27 @@ def fit_text(
     _check_export(network, lessons, scores)
     held_out = fold_scores[lessons.folds, np.arange(len(examples))]
 
-    names = _names(
-        classifier,
-        rarity,
-        [alerts[row] for row in np.flatnonzero(attack).tolist()],
-        [name for name, named in zip(categories, attack, strict=True) if named],
-        stream,
-    )
-
     trusted = ~attack & ((held_out < _DOUBTED) | _seconded(groups, lessons.weights * ~attack))
     vouching = [alerts[row] for row in np.flatnonzero(trusted).tolist()]
-    familiarity = Familiarity.earned(
-        fields_of(vouching), rule_keys(vouching), fields_of(stream), rule_keys(stream)
-    )
+    benign = fields_of(vouching)
+    familiarity = Familiarity.earned(benign, rule_keys(vouching), fields_of(sample), rule_keys(sample))
     shapes, familiar = shapes_of(fields), np.ones(len(examples), np.bool_)
     familiar[familiarity.lacking(fields, shapes, rules)[0]] = False
 
-    about = {"stream_alerts": rarity.alerts, "names": names.names, "name_starts": names.starts.tolist()}
+    novelty = Novelty(
+        *(np.unique(grams_of_rows(fields, shapes, np.flatnonzero(rows))) for rows in (~attack, attack))
+    )
+    attacks = [(alerts[row], categories[row]) for row in np.flatnonzero(attack).tolist()]
+    files = _names(classifier, novelty, benign, attacks, stream.waiting)
+
     arrays: dict[str, NDArray[np.generic]] = {
         "rarity": rarity.log_counts,
         "rules": known_rules,
         "shown": familiarity.shown,
         "exact": familiarity.exact,
-        "benign": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(~attack))),
-        "attack": np.unique(grams_of_rows(fields, shapes, np.flatnonzero(attack))),
-        "worth": names.worth,
-        "reach": names.reach,
-        "attacks": names.attacks,
+        "benign": novelty.benign,
+        "attack": novelty.attack,
     }
-    files = {"about.json": json.dumps(about).encode(), "encoder.onnx": encoder, "head.onnx": head}
+    about = json.dumps({"stream_alerts": rarity.alerts}).encode()
+    files |= {"about.json": about, "encoder.onnx": encoder, "head.onnx": head}
     return files | {name: array.tobytes() for name, array in arrays.items()}, held_out, familiar

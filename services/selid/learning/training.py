@@ -7,11 +7,12 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from selid.alerts.alert import Alert
 from selid.learning.examples import (
     Example,
+    Stream,
     decode_attributes,
     per_rule,
+    rests_on_attributes,
     rule_keys,
     weights,
 )
@@ -64,7 +65,7 @@ def _categories(examples: Sequence[Example]) -> list[str | None]:
 
 def train(
     examples: Sequence[Example],
-    stream: Sequence[Alert],
+    stream: Stream,
     current: Model | None,
     current_through: int,
     seed: int = 0,
@@ -83,10 +84,14 @@ def train(
         if part == TEXT:
             made, held_out, familiar = fit_text(taught, categories, stream, seed)
         else:
-            from selid.zeroshot.training import fit_attributes
+            from selid.zeroshot.training import Groups, fit_attributes
 
             rows = (decode_attributes(example.attributes) for example in taught)
-            made, held_out, familiar = fit_attributes(rows, attack, categories, weight, seed)
+            groups = Groups(
+                [a.attributes for a in stream.waiting if a.attributes and rests_on_attributes(a, True)],
+                np.flatnonzero([example.alert_id in stream.answered for example in taught]),
+            )
+            made, held_out, familiar = fit_attributes(rows, attack, categories, weight, seed, groups)
         files |= {f"{part}/{name}": content for name, content in made.items()}
         evidence[part] = Evidence.of(np.where(familiar, held_out, 1)[attack], weight[attack])
         hits += float(weight[attack & (held_out >= 0.5)].sum())

@@ -104,6 +104,11 @@ class Requests:
             severities=np.array([_SEVERITY.get(alert.severity, 1) for alert in alerts]),
             scores=judged.scores,
             oddness=np.zeros(len(alerts)) if text_model else oddness(fields_of(alerts), rules),
+            likeness=lambda rows: (
+                text_model.likeness(fields_of([alerts[row] for row in rows.tolist()]))
+                if text_model
+                else np.eye(len(rows), dtype=np.float32)
+            ),
             naming=bool(text_model and text_model.names_attacks),
             needs=needs,
             repeat_needs=repeat_needs,

@@ -10,9 +10,8 @@ from importlib.util import find_spec
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING
 
-from selid.alerts.alert import Alert
 from selid.errors import SelidError
-from selid.learning.examples import Example
+from selid.learning.examples import Example, Stream
 from selid.learning.model import Model
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def require_train_extra() -> None:
 
 
 def run_training(
-    examples: Sequence[Example], stream: Sequence[Alert], current: bytes | None, through: int
+    examples: Sequence[Example], stream: Stream, current: bytes | None, through: int
 ) -> "Trained":
     from selid.learning.training import train
 

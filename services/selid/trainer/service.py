@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from selid import metrics
 from selid.errors import SelidError
-from selid.learning.examples import digest
+from selid.learning.examples import Stream, digest
 from selid.learning.readiness import missing
 from selid.log.interface import AbortedError, Log, positions_after
 from selid.log.topics import Topic
@@ -139,9 +139,17 @@ class Trainer(Service):
             self._start(examples, manifest, None if corrected else current)
         self._first_change = None
 
-    def _start(self, examples: list[Answer], manifest: pb.Manifest, rival: pb.Manifest | None) -> None:
+    def _stream(self, examples: list[Answer]) -> Stream:
         pool = Table(decode_candidate).load(self.log, Topic.POOL, self.member.keep_alive)
-        stream = [candidate.alert for candidate in sample_of(pool.values(), self.settings.pool_size)]
+        waiting = (candidate for key, candidate in pool.items() if key not in self._answers)
+        return Stream(
+            [candidate.alert for candidate in sample_of(pool.values(), self.settings.pool_size)],
+            [candidate.alert for candidate in sorted(waiting, key=lambda c: (not c.nominated, c.rank))],
+            {example.alert_id for example in examples if example.asked or example.alert_id in pool},
+        )
+
+    def _start(self, examples: list[Answer], manifest: pb.Manifest, rival: pb.Manifest | None) -> None:
+        stream = self._stream(examples)
         bundle, through = (self._published.bundle(rival), rival.through) if rival else (None, 0)
         self._job = Job(
             self._executor.submit(run_training, examples, stream, bundle, through), manifest, time.monotonic()

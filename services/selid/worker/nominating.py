@@ -57,7 +57,8 @@ class Nominator:
         reasons, scores = decided.judged
         allowance = np.minimum(_BURST, self._allowance + _PER_SECOND * max(0.0, now - self._topped_up))
         doubt = np.abs(scores.score - 0.5)
-        kinds = (scores.novel, np.isin(reasons, _UNFAMILIAR), doubt < 0.45, decided.assignment.overflow)
+        strange = scores.novel | ((scores.covered == 0) & (scores.score >= 0.5))
+        kinds = (strange, np.isin(reasons, _UNFAMILIAR), doubt < 0.45, decided.assignment.overflow)
         # Founders need no rate: the caps on clusters bound them.
         nominated = decided.assignment.founded.copy()
         for kind, marked in enumerate(kinds):

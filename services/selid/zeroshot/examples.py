@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selid.alerts.alert import Attributes
+from selid.learning.ragged import in_turn
 from selid.zeroshot.columns import Indices, Matrix
 
 MAX_CATEGORIES = 128
@@ -55,9 +56,7 @@ class Examples:
 def thin(group: Indices, size: int, rng: np.random.Generator) -> Indices:
     """At most `size` indices in order, taken from every group in turn, so that small groups stay whole."""
     shuffled = rng.permutation(len(group))
-    order = shuffled[np.argsort(group[shuffled], kind="stable")]
-    turn = np.arange(len(group)) - np.searchsorted(group[order], group[order])
-    return np.sort(order[np.argsort(turn, kind="stable")[:size]])
+    return np.sort(shuffled[in_turn(group[shuffled])[:size]])
 
 
 def _labels(

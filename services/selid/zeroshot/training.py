@@ -16,6 +16,7 @@ from selid.zeroshot.columns import Columns, Indices, Matrix, Scale, choose_colum
 from selid.zeroshot.examples import Examples, thin
 from selid.zeroshot.export import reason_tree, to_onnx
 from selid.zeroshot.scoring import BENIGN, CARD_FILE, GRAPH_FILE, Card, Graph, weigh
+from selid.zeroshot.spreading import join_groups
 
 FOLDS = 4
 CELL_ROWS = 160_000
@@ -26,12 +27,20 @@ POSITION_WIDTH = 64
 CHUNK = 16_384
 FAMILIAR_SHARE = 0.94  # of benign rows, out of fold
 NOVEL_SHARE = 0.007
+MOST_ANSWERS = 1000
 
 
 class Fitted(NamedTuple):
     files: dict[str, bytes]
     held_out: NDArray[np.float32]  # each row's out-of-fold score
     familiar: NDArray[np.bool_]  # and whether, out of fold, it was familiar
+
+
+class Groups(NamedTuple):
+    """Rows without a verdict, and the labelled rows that may speak for those around them."""
+
+    waiting: Sequence[Attributes]  # the most wanted first
+    answers: Indices
 
 
 class _Judge(NamedTuple):
@@ -51,6 +60,7 @@ def fit_attributes(
     categories: Sequence[str | None],
     weights: NDArray[np.float32],
     seed: int = 0,
+    groups: Groups | None = None,
 ) -> Fitted:
     """`rows` come oldest first and are read once. Weights are positive."""
     if attack.all() or not attack.any():
@@ -74,15 +84,29 @@ def fit_attributes(
     # A fold that holds every row, as when all are alike, can only be judged on itself.
     judges = [fit(np.flatnonzero((folds != fold) | (folds == fold).all())) for fold in range(FOLDS)]
     votes, distances = _out_of_fold(judges, examples, columns, scale)
-    familiar_within, novel_beyond = _limits(distances[examples.label == BENIGN, BENIGN], columns)
+    familiar_within, novel_beyond = limits = _limits(distances[examples.label == BENIGN, BENIGN], columns)
     _, score = weigh(votes, distances, familiar_within)
     familiar = distances[:, BENIGN] <= familiar_within
 
-    judge = fit(np.arange(len(sample)))
+    if groups and groups.waiting and len(groups.answers):
+        answers = np.unique(examples.of_row[groups.answers[-MOST_ANSWERS:]])
+        answered = scale.apply(columns.encode(list(examples.rows(answers))))
+        waiting = scale.apply(columns.encode(groups.waiting))
+        to_cells = np.min([each.cells.distances(waiting, distances.shape[1]) for each in judges], axis=0)
+        joined, given = join_groups(
+            answered / widths, examples.label[answers], waiting / widths, to_cells, limits
+        )
+        # They come first, as the oldest rows do, so that they take no cell from a fresh verdict.
+        features, label = np.concatenate([waiting[joined], features]), np.concatenate([given, label])
+        weight = np.concatenate([np.ones(len(joined), np.float32), weight])
+
+    judge = fit(np.arange(len(label)))
     graph = to_onnx(judge.forest, judge.cells, _projection(widths, rng))
     _check(graph, judge, features[judge.taught], len(examples.categories))
-    raw = columns.encode(list(examples.rows(sample[judge.taught])))
-    tree = reason_tree(raw, label[judge.taught], weight[judge.taught], columns, seed)
+    guesses = len(label) - len(sample)
+    taught = judge.taught[judge.taught >= guesses]
+    raw = columns.encode(list(examples.rows(sample[taught - guesses])))
+    tree = reason_tree(raw, label[taught], weight[taught], columns, seed)
     card = Card(columns, scale, examples.categories, familiar_within, novel_beyond, tree)
     files = {GRAPH_FILE: graph, CARD_FILE: msgspec.json.encode(card)}
     return Fitted(files, score[examples.of_row], familiar[examples.of_row])
