@@ -1,4 +1,7 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +11,9 @@ from selid.log.topics import Topic
 from selid.simulation.traffic import generate
 from selid.state.blobs import put_blob
 from selid.state.catalog import load_manifests
+from selid.state.opening import open_log
 from selid.state.tables import Changes, entries
+from selid.trainer import service
 from selid.v1 import internal_pb2 as pb
 from tests.services.support import backup, history, native, published, reasons, scored, status, verdict
 
@@ -44,6 +49,32 @@ def test_a_new_model_reaches_a_running_worker_and_a_pin_holds_against_it(trained
     assert (live_version(backup(3)), status(trained).model_version) == ("v1", "v1")
     trained.control([pb.Control(pin="")])
     assert live_version(backup(4)) == "v2"
+
+
+def test_train_reports_the_failure_of_a_running_trainer(desk, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    def serve():
+        with closing(open_log(desk.settings)) as log, closing(service.Trainer(log, desk.settings)) as trainer:
+            trainer.step()
+            seated.set()
+            trainer.serve(stop)
+
+    monkeypatch.setattr(service, "run_training", out_of_memory)
+    monkeypatch.setattr(service, "training_process", lambda: ThreadPoolExecutor(1))
+    monkeypatch.setattr(service, "_RETRY_SECONDS", 0.1)
+    seated, stop = threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(serve)
+        try:
+            assert seated.wait(60)
+            with pytest.raises(SelidError, match=r"running trainer failed.*MemoryError"):
+                teach(desk, TRAFFIC[:100])
+        finally:
+            stop.set()
+    running.result()
+    assert not load_manifests(desk.log)
 
 
 def test_withdrawing_the_attacks_retires_the_model(desk):

@@ -21,7 +21,7 @@ from selid.state.format import FORMAT, check_format
 from selid.state.tables import KeepAlive, Table, arrived
 from selid.v1 import internal_pb2 as pb
 
-POLICY, HOSTS = "policy", "hosts"
+POLICY, HOSTS, FAILURE = "policy", "hosts", "failure"
 
 logger = logging.getLogger("selid")
 
@@ -56,6 +56,7 @@ class Published:
         self.manifests = Table(pb.Manifest.FromString, MANIFEST)
         self.policy_blob: pb.Blob | None = None
         self.escalations: dict[str, float] = {}
+        self.failure = pb.Manifest()  # the last training that failed, with the cause as its remark
         self.serving: pb.Manifest | None = None
         self.triage = self._triage(None, Policy())
         self.refresh(to_end=True, keep_alive=keep_alive)
@@ -66,7 +67,9 @@ class Published:
         for topic, reader in self._readers.items():
             for key, value in arrived(reader, to_end=to_end, keep_alive=keep_alive):
                 self._parts.apply(key, value)
-                if topic == Topic.MODELS:
+                if key == FAILURE and value is not None:
+                    self.failure = pb.Manifest.FromString(value)
+                elif topic == Topic.MODELS:
                     self._take_manifest(key, value)
                     changed |= key.startswith(MANIFEST)
                 elif key == POLICY and value is not None:

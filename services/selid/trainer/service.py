@@ -16,7 +16,7 @@ from selid.state.blobs import drop_blob, put_blob
 from selid.state.catalog import MANIFEST, REFUSED, RETIRED, SERVING, newest_first, preferred
 from selid.state.codec import Answer, decode_answer, decode_candidate
 from selid.state.pool import sample_of
-from selid.state.published import Published
+from selid.state.published import FAILURE, Published
 from selid.state.tables import Changes, Table, arrived
 from selid.trainer.job import require_train_extra, run_training, stop_training_process, training_process
 from selid.v1 import internal_pb2 as pb
@@ -99,11 +99,14 @@ class Trainer(Service):
         examples = self._examples()
         wanted, lacking, before = digest(examples), missing(examples), self._newest().number
         through = examples[-1].judgement if examples else 0
+        failures = self._published.failure.number
         while True:
-            newest = self._newest()
+            newest, failure = self._newest(), self._published.failure
             overtaken = newest.number > before and newest.through > through
             if not self._has_model() if lacking else (newest.digest == wanted or overtaken):
                 return (newest if newest.number > before else None), lacking
+            if failure.number != failures and (failure.digest == wanted or failure.through > through):
+                raise SelidError(f"the running trainer failed, and will try again: {failure.remark}")
             if self._runs_elsewhere():
                 time.sleep(0.05)
                 self._published.refresh()
@@ -162,23 +165,25 @@ class Trainer(Service):
         except Exception as error:  # such as the process being killed for memory; the last model serves on
             if not self._serving:
                 raise
-            logger.error(
-                "trainer: training failed and will be tried again: %s",
-                str(error) if isinstance(error, SelidError) else type(error).__name__,
-            )
-            metrics.TRAININGS.labels("failed").inc()
-            self._stop_executor()
-            self._executor, self._first_change, self._check_at = (
-                training_process(),
-                0.0,
-                self.clock() + _RETRY_SECONDS,
-            )
+            self._retry_later(manifest, str(error) if isinstance(error, SelidError) else type(error).__name__)
             return
         manifest.outcome, manifest.remark = (REFUSED, trained.worse) if trained.worse else (SERVING, "")
         manifest.held_out_f1, manifest.seconds = trained.held_out_f1, time.monotonic() - job.started
         manifest.doubted.extend(trained.doubted)
         metrics.TRAINING_SECONDS.set(manifest.seconds)
         self._publish(manifest, trained.bundle)
+
+    def _retry_later(self, manifest: pb.Manifest, cause: str) -> None:
+        """The failure goes in the log, for a `selid train` that waits for this training."""
+        logger.error("trainer: training failed and will be tried again: %s", cause)
+        metrics.TRAININGS.labels("failed").inc()
+        self._stop_executor()
+        self._executor = training_process()
+        self._first_change, self._check_at = 0.0, self.clock() + _RETRY_SECONDS
+        manifest.number, manifest.remark = self._published.failure.number + 1, cause
+        changes = Changes()
+        changes.put(Topic.MODELS, FAILURE, manifest.SerializeToString())
+        self.member.commit(changes.take(), {})
 
     def _publish(self, manifest: pb.Manifest, bundle: bytes | None) -> None:
         if self.member.term != self._term:  # its twin may have taken this version number
