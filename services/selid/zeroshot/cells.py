@@ -8,6 +8,7 @@ the cell's width, plus a cost for every word that the cell has not seen.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics.pairwise import euclidean_distances
 
 from selid.zeroshot.columns import Columns, Indices, Matrix
@@ -24,6 +25,7 @@ MISFITS = 256
 KIN = 3
 KIN_REACH = 400.0
 KIN_SHARE = 1.0
+SNUG_SHARE = 0.8  # of benign rows lie in cells that are not loose
 
 
 class Cells(NamedTuple):
@@ -32,18 +34,24 @@ class Cells(NamedTuple):
     weights: Matrix
     bias: Matrix
     label: Indices  # ascending
+    looseness: Matrix  # added to the distance from a benign cell that vouches for much space with few rows
 
-    def distances(self, features: Matrix, labels: int) -> Matrix:
-        """From each row to the nearest cell of each label; infinite for a label without cells."""
+    def distances(self, features: Matrix, labels: int) -> tuple[Matrix, Matrix]:
+        """From each row to the nearest cell of each label, infinite for a label without cells; and to the
+        nearest benign cell, however loose."""
         present, starts = np.unique(self.label, return_index=True)
         nearest = np.full((len(features), labels), np.inf, np.float32)
+        to_benign = np.empty(len(features), np.float32)
         for start in range(0, len(features), CHUNK):
-            chunk = features[start : start + CHUNK]
+            chunk = features[part := slice(start, start + CHUNK)]
             squares = chunk[:, : len(self.weights) - features.shape[1]] ** 2
             each = np.hstack([chunk, squares]) @ self.weights
             each += self.bias
-            nearest[start : start + CHUNK, present] = np.minimum.reduceat(each, starts, axis=1)
-        return nearest
+            benign = each[:, : len(self.looseness)]
+            to_benign[part] = benign.min(axis=1, initial=np.inf)
+            benign += self.looseness
+            nearest[part, present] = np.minimum.reduceat(each, starts, axis=1)
+        return nearest, to_benign
 
 
 def lone_widths(features: Matrix, label: Indices, columns: Columns) -> Matrix:
@@ -61,18 +69,39 @@ def lone_widths(features: Matrix, label: Indices, columns: Columns) -> Matrix:
 
 
 def fit_cells(
-    features: Matrix, label: Indices, widths: Matrix, columns: Columns, rng: np.random.Generator
+    features: Matrix,
+    label: Indices,
+    fresh: NDArray[np.bool_],
+    widths: Matrix,
+    columns: Columns,
+    rng: np.random.Generator,
 ) -> tuple[Cells, Indices]:
     """The cells, and the cell of each row. Rows come oldest first."""
     cell = partition(features, label, widths, rng)
-    distances = _describe(features, label, cell, widths, columns).distances(features, label.max() + 1)
+    distances, _ = _describe(features, label, cell, widths, columns).distances(features, label.max() + 1)
     # A fresh verdict must not drown in a big cell: the newest and the worst misfits get cells of their own.
     own = distances[np.arange(len(label)), label]
     misfits = np.flatnonzero(own > FITS)
     alone = np.union1d(misfits[-MISFITS:], misfits[np.argsort(own[misfits])[-MISFITS:]])
     cell[alone] = cell.max() + 1 + np.arange(len(alone))
     cell = np.unique(label * (cell.max() + 1) + cell, return_inverse=True)[1]
-    return _describe(features, label, cell, widths, columns), cell
+    cells = _describe(features, label, cell, widths, columns)
+    benign = label == BENIGN
+    return cells._replace(looseness=_looseness(cells, features.shape[1], cell[benign], fresh[benign])), cell
+
+
+def _looseness(cells: Cells, width: int, cell: Indices, fresh: NDArray[np.bool_]) -> Matrix:
+    """How far each benign cell's log volume, as in a Gaussian's likelihood, is past the usual.
+
+    One odd row of a long history must not make all around it familiar: there attacks lie. A fresh verdict
+    may, or an analyst could never clear a group with one answer.
+    """
+    if not len(cell):
+        return cells.looseness
+    volume = -np.log(cells.weights[width:, cells.label == BENIGN]).sum(axis=0)
+    excess = (volume - np.quantile(volume[cell], SNUG_SHARE)).clip(0)
+    looseness: Matrix = (excess * np.bincount(cell, ~fresh) / np.bincount(cell)).astype(np.float32)
+    return looseness
 
 
 def _describe(features: Matrix, label: Indices, cell: Indices, widths: Matrix, columns: Columns) -> Cells:
@@ -93,7 +122,8 @@ def _describe(features: Matrix, label: Indices, cell: Indices, widths: Matrix, c
         rows_per_word = size / seen.sum(axis=1, keepdims=True)
         linear[:, at] = ~seen * WORD_COST * (1 + np.log(rows_per_word) / 2)
     weights = np.hstack([linear, 1 / variance]).T.astype(np.float32, order="C")
-    return Cells(weights, (mean[:, numeric] ** 2 / variance).sum(axis=1).astype(np.float32), cell_label)
+    bias = (mean[:, numeric] ** 2 / variance).sum(axis=1).astype(np.float32)
+    return Cells(weights, bias, cell_label, np.zeros(np.sum(cell_label == BENIGN), np.float32))
 
 
 def _towards_kin(centres: Matrix, label: Indices, widths: Matrix) -> Matrix:

@@ -36,6 +36,7 @@ class Examples:
             first_at[index] = found_at.setdefault(key, index)
         self._packed = list(found_at)
         self.of_row: Indices = np.unique(first_at, return_inverse=True)[1]
+        self.newest = self.of_row[-NEWEST:]
         self.label: Indices = np.array([label for _, _, label in self._packed], np.intp)
         self.weight: Matrix = np.bincount(self.of_row, weights).astype(np.float32)
 
@@ -50,7 +51,7 @@ class Examples:
     def sample(self, size: int, rng: np.random.Generator) -> Indices:
         """About `size` examples in order. Only the biggest labels are thinned, and never the newest rows."""
         kept = thin(self.label, size, rng)
-        return np.union1d(kept, self.of_row[-NEWEST:])
+        return np.union1d(kept, self.newest)
 
 
 def thin(group: Indices, size: int, rng: np.random.Generator) -> Indices:

@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from selid.zeroshot.cells import Cells
 from selid.zeroshot.columns import Columns, Indices, Matrix
 from selid.zeroshot.reasons import ANY_NUMBER, Node
+from selid.zeroshot.scoring import BENIGN
 
 REASON_DEPTH = 6
 REASON_LEAVES = 48
@@ -20,6 +21,7 @@ def to_onnx(forest: ExtraTreesClassifier, cells: Cells, projection: Matrix) -> b
     width = len(projection)
     constants = {
         "projection": projection,
+        "looseness": cells.looseness,
         "start": np.array([0]),
         "end": np.array([len(cells.weights) - width]),
         "across": np.array([1]),
@@ -35,14 +37,17 @@ def to_onnx(forest: ExtraTreesClassifier, cells: Cells, projection: Matrix) -> b
     for label in forest.classes_:
         constants[f"weights{label}"] = cells.weights[:, cells.label == label]
         constants[f"bias{label}"] = cells.bias[cells.label == label]
-        nodes += [
-            helper.make_node("Gemm", ["terms", f"weights{label}", f"bias{label}"], [f"cells{label}"]),
-            helper.make_node("ReduceMin", [f"cells{label}"], [f"nearest{label}"], axes=[1]),
-        ]
+        each = f"cells{label}"
+        nodes.append(helper.make_node("Gemm", ["terms", f"weights{label}", f"bias{label}"], [each]))
+        if label == BENIGN:
+            nodes.append(helper.make_node("ReduceMin", [each], ["to_benign"], axes=[1]))
+            nodes.append(helper.make_node("Add", [each, "looseness"], [each := "loose_cells"]))
+        nodes.append(helper.make_node("ReduceMin", [each], [f"nearest{label}"], axes=[1]))
     nodes.append(
         helper.make_node("Concat", [f"nearest{each}" for each in forest.classes_], ["distances"], axis=1)
     )
-    outputs = {"votes": forest.n_classes_, "distances": forest.n_classes_, "position": projection.shape[1]}
+    labels = forest.n_classes_
+    outputs = {"votes": labels, "distances": labels, "to_benign": 1, "position": projection.shape[1]}
     graph = helper.make_graph(
         nodes,
         "attributes",

@@ -59,7 +59,7 @@ class Graph:
         self._session = session_of(graph)
 
     def run(self, features: Matrix) -> list[Matrix]:
-        """The forest's votes, the distance to each label's nearest cell, and the position."""
+        """The forest's votes, the two results of `Cells.distances`, and the position."""
         batches = [
             self._session.run(None, {"features": features[start : start + BATCH]})
             for start in range(0, max(1, len(features)), BATCH)
@@ -76,15 +76,17 @@ class AttributeModel:
     def score(self, rows: Sequence[Attributes]) -> AttributeScores:
         card = self._card
         features = card.scale.apply(card.columns.encode(rows))
-        votes, distances, position = self._graph.run(features)
+        votes, distances, to_benign, position = self._graph.run(features)
         belief, score = weigh(votes, distances, card.familiar_within)
         nearest, second = np.partition(distances, 1, axis=1)[:, :2].T
         # Just outside an attack's cells, with nothing else near, is still that attack.
         outskirts = (nearest < OUTSKIRTS * card.novel_beyond) & (second > CLEARLY * nearest) & (score >= 0.5)
         outskirts &= (nearest > card.novel_beyond) & (distances.argmin(axis=1) != BENIGN)
-        novel = (nearest > card.novel_beyond) & ~outskirts
+        novel = (np.minimum(nearest, to_benign[:, 0]) > card.novel_beyond) & ~outskirts
         familiar = distances[:, BENIGN] <= card.familiar_within
-        named = np.where(novel | (belief.max(axis=1) < SURE), BENIGN, belief.argmax(axis=1))
+        # Whether it is an attack is the score's matter. The name says which, if it is one.
+        sure = (belief[:, BENIGN] < 0.5) & (belief[:, 1:].max(axis=1) >= SURE * (1 - belief[:, BENIGN]))
+        named = np.where(sure & ~novel, 1 + belief[:, 1:].argmax(axis=1), BENIGN)
         named[outskirts] = distances[outskirts].argmin(axis=1)
         return AttributeScores(
             score, familiar, novel, [card.categories[each] for each in named.tolist()], position

@@ -8,7 +8,7 @@ from selid.zeroshot.columns import Indices, Matrix
 from selid.zeroshot.scoring import BENIGN
 
 UNREACHED = -1
-STEP = 2.0  # the longest step, in multiples of the distance from which a row is novel
+STEP = 3.0  # the longest step, in multiples of the distance from which a row is novel
 MOST_WAITING = 4000
 
 

@@ -48,10 +48,10 @@ class _Judge(NamedTuple):
     cells: Cells
     taught: Indices  # the rows that the forest saw
 
-    def run(self, features: Matrix, labels: int) -> tuple[Matrix, Matrix]:
+    def run(self, features: Matrix, labels: int) -> tuple[Matrix, Matrix, Matrix]:
         votes = np.zeros((len(features), labels), np.float32)
         votes[:, self.forest.classes_] = self.forest.predict_proba(features)
-        return votes, self.cells.distances(features, labels)
+        return votes, *self.cells.distances(features, labels)
 
 
 def fit_attributes(
@@ -75,16 +75,18 @@ def fit_attributes(
     label = examples.label[sample]
     # A flood of one row counts for more than one row, but not for as many as it has.
     weight = np.minimum(examples.weight, np.sqrt(examples.weight))[sample]
+    fresh = np.isin(sample, examples.newest)
     widths = lone_widths(features, label, columns)
 
     def fit(kept: Indices) -> _Judge:
-        return _fit_judge(features[kept], label[kept], weight[kept], widths, columns, rng)
+        return _fit_judge(features[kept], label[kept], weight[kept], fresh[kept], widths, columns, rng)
 
     folds = _folds(features)
     # A fold that holds every row, as when all are alike, can only be judged on itself.
     judges = [fit(np.flatnonzero((folds != fold) | (folds == fold).all())) for fold in range(FOLDS)]
-    votes, distances = _out_of_fold(judges, examples, columns, scale)
-    familiar_within, novel_beyond = limits = _limits(distances[examples.label == BENIGN, BENIGN], columns)
+    votes, distances, to_benign = _out_of_fold(judges, examples, columns, scale)
+    benign = examples.label == BENIGN
+    familiar_within, novel_beyond = limits = _limits(distances[benign, BENIGN], to_benign[benign], columns)
     _, score = weigh(votes, distances, familiar_within)
     familiar = distances[:, BENIGN] <= familiar_within
 
@@ -92,13 +94,14 @@ def fit_attributes(
         answers = np.unique(examples.of_row[groups.answers[-MOST_ANSWERS:]])
         answered = scale.apply(columns.encode(list(examples.rows(answers))))
         waiting = scale.apply(columns.encode(groups.waiting))
-        to_cells = np.min([each.cells.distances(waiting, distances.shape[1]) for each in judges], axis=0)
+        to_cells = np.min([each.cells.distances(waiting, distances.shape[1])[0] for each in judges], axis=0)
         joined, given = join_groups(
             answered / widths, examples.label[answers], waiting / widths, to_cells, limits
         )
         # They come first, as the oldest rows do, so that they take no cell from a fresh verdict.
         features, label = np.concatenate([waiting[joined], features]), np.concatenate([given, label])
         weight = np.concatenate([np.ones(len(joined), np.float32), weight])
+        fresh = np.concatenate([np.zeros(len(joined), np.bool_), fresh])
 
     judge = fit(np.arange(len(label)))
     graph = to_onnx(judge.forest, judge.cells, _projection(widths, rng))
@@ -125,11 +128,12 @@ def _fit_judge(
     features: Matrix,
     label: Indices,
     weight: Matrix,
+    fresh: NDArray[np.bool_],
     widths: Matrix,
     columns: Columns,
     rng: np.random.Generator,
 ) -> _Judge:
-    cells, cell = fit_cells(features, label, widths, columns, rng)
+    cells, cell = fit_cells(features, label, fresh, widths, columns, rng)
     taught = thin(cell, FOREST_ROWS, rng)
     forest = ExtraTreesClassifier(
         TREES, criterion="entropy", max_leaf_nodes=MAX_LEAVES, random_state=rng.integers(2**31)
@@ -139,25 +143,27 @@ def _fit_judge(
 
 def _out_of_fold(
     judges: list[_Judge], examples: Examples, columns: Columns, scale: Scale
-) -> tuple[Matrix, Matrix]:
+) -> tuple[Matrix, Matrix, Matrix]:
     labels = len(examples.categories)
     votes = np.zeros((len(examples), labels), np.float32)
-    distances = np.zeros_like(votes)
+    distances, to_benign = np.zeros_like(votes), np.zeros(len(examples), np.float32)
     for part in _chunks(np.arange(len(examples))):
         features = scale.apply(columns.encode(list(examples.rows(part))))
         folds = _folds(features)
         for fold, judge in enumerate(judges):
             if (inside := folds == fold).any():
-                votes[part[inside]], distances[part[inside]] = judge.run(features[inside], labels)
-    return votes, distances
+                rows = part[inside]
+                votes[rows], distances[rows], to_benign[rows] = judge.run(features[inside], labels)
+    return votes, distances, to_benign
 
 
-def _limits(benign: Matrix, columns: Columns) -> tuple[float, float]:
+def _limits(benign: Matrix, however_loose: Matrix, columns: Columns) -> tuple[float, float]:
     """The distances within which a row is familiar and beyond which it is novel, from held-out benign rows.
 
     Analysts are asked about odd rows, so a few verdicts have a long tail. The median holds the limits in.
     """
-    median, familiar, novel = np.quantile(benign, [0.5, FAMILIAR_SHARE, 1 - NOVEL_SHARE], method="lower")
+    familiar = np.quantile(benign, FAMILIAR_SHARE, method="lower")
+    median, novel = np.quantile(however_loose, [0.5, 1 - NOVEL_SHARE], method="lower")
     median = min(median, FITS * len(columns.numbers))
     return (
         float(np.clip(familiar, FITS / 2, max(2.5 * FITS, 2 * median))),
@@ -173,11 +179,11 @@ def _projection(widths: Matrix, rng: np.random.Generator) -> Matrix:
 
 
 def _check(graph: bytes, judge: _Judge, features: Matrix, labels: int) -> None:
-    votes, distances, _ = Graph(graph).run(features)
-    expected_votes, expected_distances = judge.run(features, labels)
+    votes, *distances, _ = Graph(graph).run(features)
+    expected_votes, *expected = judge.run(features, labels)
     rounding = 0.01 + 1e-5 * judge.cells.bias.max()  # a distance is a small difference of large float32 sums
-    same_votes = np.allclose(votes, expected_votes, atol=1e-4)
-    if not (same_votes and np.allclose(distances, expected_distances, rtol=1e-3, atol=rounding)):
+    same_distances = np.allclose(np.column_stack(distances), np.column_stack(expected), 1e-3, rounding)
+    if not (same_distances and np.allclose(votes, expected_votes, atol=1e-4)):
         raise SelidError(
             "ONNX Runtime and scikit-learn disagree on the attribute model, so it was not published: "
             "install the versions in requirements.txt."
