@@ -26,6 +26,14 @@ def test_a_suspicious_group_comes_before_a_bigger_harmless_one():
     assert group[group_centres(position, 1, group.astype(np.float32))[0][0]] == 1
 
 
+def test_a_tight_group_comes_before_a_bigger_scatter_that_is_as_near_to_verdicts_as_to_itself():
+    rng = np.random.default_rng(0)
+    position = np.r_[rng.normal(0, 0.3, (400, 8)), rng.normal(9, 0.02, (12, 8))].astype(np.float32)
+    score = np.zeros(412, np.float32)
+    assert group_centres(position, 1, score)[0][0] < 400
+    assert group_centres(position, 1, score, np.full(412, 0.4, np.float32))[0][0] >= 400
+
+
 def test_copies_get_one_question():
     assert group_centres(np.ones((500, 4), np.float32), 10) == [(0, 500)]
 

@@ -83,6 +83,17 @@ def test_one_answer_names_a_group_and_one_clears_another(model):
     assert cleared.familiar.all() and cleared.score.max() < 0.2
 
 
+def test_one_odd_row_of_a_long_history_vouches_for_less_than_a_fresh_verdict():
+    def wide(rows):
+        return [row | {f"counter{at}": 0.0 for at in range(40)} for row in rows]
+
+    usual = [(wide(flows("web", 2000)), None), (wide(flows("flood", 300)), "dos")]
+    odd, near = (wide(flows("backup", 1)), None), wide(flows("backup", 30, 1))
+    old, fresh = (AttributeModel(fit(*order).files).score(near) for order in ([odd, *usual], [*usual, odd]))
+    assert fresh.familiar.mean() > 0.9 and not old.familiar.any()
+    assert not old.novel.any()
+
+
 def test_a_new_verdict_survives_thinning(monkeypatch):
     monkeypatch.setattr(training, "CELL_ROWS", 300)
     monkeypatch.setattr(training, "FOREST_ROWS", 300)

@@ -170,13 +170,14 @@ class Queues:
         """Between the familiar and the novel lie attacks that pass for a known kind, or for none."""
         scores = self._pool.scores
         between = (scores.signature == 0) & self._unnamed & ~scores.familiar & ~scores.novel
-        for row, size in self._centres(between):
+        for row, size in self._centres(between, scores.reach):
             yield Pick(row, "unfamiliar", f"No verdict is on anything like it, and {size - 1:,} more are.")
 
-    def _centres(self, among: Mask) -> Iterator[tuple[int, int]]:
+    def _centres(self, among: Mask, reach: Floats | None = None) -> Iterator[tuple[int, int]]:
         scores = self._pool.scores
         rows = self._rng.permutation(np.flatnonzero(among & self._fresh))[:_MOST_GROUPED]
-        for place, size in group_centres(scores.position[rows], min(self._budget, 200), scores.score[rows]):
+        count, reach = min(self._budget, 200), None if reach is None else reach[rows]
+        for place, size in group_centres(scores.position[rows], count, scores.score[rows], reach):
             if self._fresh[rows[place]]:
                 yield int(rows[place]), size
 

@@ -27,6 +27,7 @@ class Scores(NamedTuple):
     covered: Floats  # below 1 for a suspect payload that verdicts on attacks do not quite speak for
     explanation: NDArray[np.object_]
     position: Floats
+    reach: Floats  # for attributes, the distance from `position` to what verdicts cover
     signature: Keys  # 0 for alerts with attributes and no text
     lacking: tuple[Indices, Keys]  # rows with unfamiliar text, each with what it lacks
 
@@ -40,6 +41,7 @@ def score_alerts(
     familiar, novel = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
     category, explanation = np.full(count, None), np.full(count, None)
     position, signature = np.zeros((count, POSITION_WIDTH), np.float32), np.zeros(count, np.uint64)
+    reach = np.zeros(count, np.float32)
     lacking = np.empty(0, np.int64), np.empty(0, np.uint64)
 
     counted = [row for row, a in enumerate(alerts) if a.attributes and rests_on_attributes(a, True)]
@@ -63,9 +65,20 @@ def score_alerts(
             measured.novel,
             measured.category,
         )
-        vote[counted] = measured.score
+        vote[counted], reach[counted] = measured.score, measured.reach
         position[counted, : measured.position.shape[1]] = measured.position
         explanation[counted] = model.attributes.explain(attributes)
     return Scores(
-        score, vote, threshold, familiar, novel, category, covered, explanation, position, signature, lacking
+        score,
+        vote,
+        threshold,
+        familiar,
+        novel,
+        category,
+        covered,
+        explanation,
+        position,
+        reach,
+        signature,
+        lacking,
     )

@@ -15,7 +15,8 @@ _SHARES_WITHOUT_MODEL = {"new_rule": 4, "coverage": 6, "unfamiliar": 12, "odd": 
 # The most of a round that goes first to each of these.
 _FLOOD_SHARE = 0.5
 _NOVEL_SHARE = 0.8  # one answer names a whole group
-_NAMELESS_SHARE = 0.125  # the same groups, in a SOC that gives no categories
+_NAMELESS_SHARE = 0.125  # groups of payloads, in a SOC that gives no categories
+_BETWEEN_SHARE = 0.1  # attributes that are neither familiar nor novel
 _LONER_SHARE = 0.2  # suspects that are like no other; random payloads would take all they could
 _SURE = 0.9
 _DOUBTFUL = 0.1  # a vote between 0.05 and 0.95
@@ -65,11 +66,13 @@ class Round(Queues):
         self._free, self._fresh, self._budget = self._free & among, self._fresh & among, budget
         scores, naming = self._pool.scores, self._pool.naming
         self._draw(self._novel_attributes(), math.ceil(_NOVEL_SHARE * self._budget))
+        between = self._unfamiliar_attributes()
+        self._draw(between, int(_BETWEEN_SHARE * budget))
         loners = self._strange_payloads(scores.novel | naming, loners=True)
         self._draw(loners, naming * math.ceil(_LONER_SHARE * budget))
         queues = {
             "uncertain": chain(self._uncertain(_DOUBTFUL), self._evidence()),
-            "unfamiliar": chain(self._unfamiliar_attributes(), self._unfamiliar()),
+            "unfamiliar": chain(between, self._unfamiliar()),
             "coverage": self._coverage(),
             "new_rule": self._new_rules(),
             "audit": islice(self._audits(), math.ceil(budget / _AUDIT_EVERY)),

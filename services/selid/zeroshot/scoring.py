@@ -40,6 +40,7 @@ class AttributeScores(NamedTuple):
     novel: NDArray[np.bool_]  # fits neither benign traffic nor a known attack; never also familiar
     category: list[str | None]  # None when unsure, when novel and when it looks benign
     position: NDArray[np.float32]  # rows of one kind of attack lie close together
+    reach: NDArray[np.float32]  # how far the nearest cell is, in the units of `position`
 
 
 def weigh(votes: Matrix, distances: Matrix, familiar_within: float) -> tuple[Matrix, Matrix]:
@@ -89,7 +90,12 @@ class AttributeModel:
         named = np.where(sure & ~novel, 1 + belief[:, 1:].argmax(axis=1), BENIGN)
         named[outskirts] = distances[outskirts].argmin(axis=1)
         return AttributeScores(
-            score, familiar, novel, [card.categories[each] for each in named.tolist()], position
+            score,
+            familiar,
+            novel,
+            [card.categories[each] for each in named.tolist()],
+            position,
+            np.sqrt(nearest.clip(0)),
         )
 
     def explain(self, rows: Sequence[Attributes]) -> list[str]:

@@ -172,8 +172,9 @@ def _limits(benign: Matrix, however_loose: Matrix, columns: Columns) -> tuple[fl
 
 
 def _projection(widths: Matrix, rng: np.random.Generator) -> Matrix:
-    """A random rotation that keeps distances, measured in the widths of a lone cell, in fewer columns."""
+    """A random rotation into fewer columns. On average it keeps distances, in the widths of a lone cell."""
     rotation = np.linalg.qr(rng.standard_normal((len(widths), min(POSITION_WIDTH, len(widths)))))[0]
+    rotation *= np.sqrt(len(rotation) / rotation.shape[1])
     projection: Matrix = (rotation / widths[:, None]).astype(np.float32)
     return projection
 
