@@ -111,6 +111,11 @@ def kdd_one_round(seed: int, tuning: bool) -> Figures:
     return _kdd(seed, tuning, False, (50,))
 
 
+def kdd_two_rounds(seed: int, tuning: bool) -> Figures:
+    """Two days of the default budget."""
+    return _kdd(seed, tuning, False, (25, 25))
+
+
 def kdd_duplicates_together(seed: int, tuning: bool) -> Figures:
     return _kdd(seed, tuning, True, ())
 
@@ -171,7 +176,9 @@ def _httpparams(seed: int, tuning: bool, history: bool, later: bool) -> Figures:
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (kdd_one_round, kdd_duplicates_together, kdd_import)}
+    cases = {
+        case.__name__: case for case in (kdd_one_round, kdd_two_rounds, kdd_duplicates_together, kdd_import)
+    }
     run_cases(
         __doc__,
         cases
