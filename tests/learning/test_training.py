@@ -13,8 +13,9 @@ from selid.learning.training import train
 from selid.simulation.traffic import generate
 
 
-def evidence(scores, weight=1.0):
-    return Evidence.of(np.array(scores, np.float32), np.full(len(scores), weight, np.float32))
+def evidence(scores, weight=1.0, benign=(0.1,)):
+    each = np.full(len(scores), weight, np.float32)
+    return Evidence.of(np.array(scores, np.float32), each, np.array(benign, np.float32))
 
 
 def stream_of(examples):
@@ -53,6 +54,13 @@ def test_one_percent_takes_ninety_nine_attacks():
     assert evidence([0.05] + [0.1] * 98).threshold(0.01) == pytest.approx(0.05)
     assert evidence([0.01, 0.05] + [0.1] * 197).threshold(0.01) == pytest.approx(0.05)
     assert evidence([1.0] * 500).threshold(0.01) == 0.2
+
+
+def test_a_young_threshold_stays_near_the_false_positives_however_blatant_its_attacks():
+    benign = [0.004, 0.01, 0.9]
+    assert evidence([1.0] * 99, benign=benign).threshold(0.01) == pytest.approx(0.02, abs=1e-4)
+    assert evidence([1.0] * 499, benign=benign).threshold(0.01) == pytest.approx(0.1, abs=1e-4)
+    assert evidence([1.0] * 99, benign=[0.0]).threshold(0.01) > 0
 
 
 def test_a_case_of_thousands_is_one_judgement(examples):

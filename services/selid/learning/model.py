@@ -6,15 +6,16 @@ from collections.abc import Mapping
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from selid.errors import SelidError
+from selid.learning.rarity import Floats
 from selid.learning.text_model import TextModel
 
 MODEL_FORMAT = 1
 TEXT, ATTRIBUTES = "text", "attributes"
 # However clean the evidence, nothing that scores higher is closed.
 HIGHEST_THRESHOLD = 0.2
+_LEEWAY, _LEAST_USUAL = 2.0, 0.004
 
 
 def zip_files(files: Mapping[str, bytes]) -> bytes:
@@ -35,21 +36,23 @@ class Evidence(msgspec.Struct):
 
     scores: list[float]
     weights: list[float]
+    usual: float  # the false positives' median score, also out of fold
 
     @classmethod
-    def of(cls, scores: NDArray[np.float32], weights: NDArray[np.float32]) -> "Evidence":
+    def of(cls, scores: Floats, weights: Floats, benign_scores: Floats) -> "Evidence":
         distinct, place = np.unique(np.minimum(scores, 1), return_inverse=True)
-        return cls(distinct.tolist(), np.bincount(place, weights).tolist())
+        usual = max(_LEAST_USUAL, float(np.median(benign_scores)))
+        return cls(distinct.tolist(), np.bincount(place, weights).tolist(), usual)
 
     def threshold(self, max_miss_rate: float) -> float:
         """The score that at most this share of further attacks should fall below; 0 with too few."""
         below = np.cumsum(self.weights)
-        allowed = max_miss_rate * (sum(self.weights) + 1) - 1 + 1e-4
-        if allowed < 0:
+        plenty = max_miss_rate * (sum(self.weights) + 1) + 1e-4  # 1 when there are just enough attacks
+        if plenty < 1:
             return 0.0
-        return min(
-            self.scores[min(int(below.searchsorted(allowed, "right")), len(below) - 1)], HIGHEST_THRESHOLD
-        )
+        quantile = self.scores[min(int(below.searchsorted(plenty - 1, "right")), len(below) - 1)]
+        # The first attacks that are asked about are blatant, and say little of those that pass the gates.
+        return min(quantile, _LEEWAY * plenty * self.usual, HIGHEST_THRESHOLD)
 
 
 class Contents(msgspec.Struct):

@@ -22,6 +22,7 @@ Mask = NDArray[np.bool_]
 _FLOOD_SHARE, _FLOOD_COUNT = 0.02, 20
 _CONSIDERED, _MOST_GROUPED = 1500, 4000
 _ODD = 2.0
+_STANDS_OUT = 2.0  # times the usual score
 _LOW_SCORE_WORTH, _CROWDING, _LEAST_GAIN = 0.1, 0.75, 0.1
 _TEMPERING = 0.25  # a model of few verdicts is far too sure of itself
 _MISFIRE = 0.3  # what is left of a need's worth each time that asking does not mend it
@@ -147,6 +148,19 @@ class Queues:
                     )
             if len(self._picks) == before:
                 return
+
+    def _suspects(self) -> Iterator[Pick]:
+        """Familiar payloads that score above the others. If a closing is wrong, it is likely one of these."""
+        scores = self._pool.scores
+        rows = np.flatnonzero(scores.familiar & (scores.score < 0.5) & (scores.signature != 0))
+        if not len(rows):
+            return
+        rows = rows[self._fresh[rows] & (scores.score[rows] > _STANDS_OUT * np.median(scores.score[rows]))]
+        rows = rows[np.argsort(-scores.score[rows])[:_CONSIDERED]]
+        why = "It looks familiar, but scores higher than most that do."
+        for place in herd(scores.position[rows], scores.score[rows]):
+            if self._fresh[rows[place]]:
+                yield Pick(int(rows[place]), "uncertain", why)
 
     def _evidence(self) -> Iterator[Pick]:
         """The closing threshold needs labelled attacks, even once the model has no doubts left."""

@@ -10,7 +10,15 @@ import numpy as np
 from selid.learning.queues import Mask, Pick, Queues
 
 # Each queue's share of the requests.
-_SHARES = {"uncertain": 28, "unfamiliar": 7, "coverage": 1, "new_rule": 2, "audit": 1, "novel": 1}
+_SHARES = {
+    "uncertain": 25,
+    "suspect": 3,
+    "unfamiliar": 7,
+    "coverage": 1,
+    "new_rule": 2,
+    "audit": 1,
+    "novel": 1,
+}
 _SHARES_WITHOUT_MODEL = {"new_rule": 4, "coverage": 6, "unfamiliar": 12, "odd": 7, "audit": 1}
 # The most of a round that goes first to each of these.
 _FLOOD_SHARE = 0.5
@@ -72,6 +80,7 @@ class Round(Queues):
         self._draw(loners, naming * math.ceil(_LONER_SHARE * budget))
         queues = {
             "uncertain": chain(self._uncertain(_DOUBTFUL), self._evidence()),
+            "suspect": self._suspects(),
             "unfamiliar": chain(between, self._unfamiliar()),
             "coverage": self._coverage(),
             "new_rule": self._new_rules(),

@@ -93,7 +93,9 @@ def train(
             )
             made, held_out, familiar = fit_attributes(rows, attack, categories, weight, seed, groups)
         files |= {f"{part}/{name}": content for name, content in made.items()}
-        evidence[part] = Evidence.of(np.where(familiar, held_out, 1)[attack], weight[attack])
+        evidence[part] = Evidence.of(
+            np.where(familiar, held_out, 1)[attack], weight[attack], held_out[~attack]
+        )
         hits += float(weight[attack & (held_out >= 0.5)].sum())
         errors += float(weight[attack != (held_out >= 0.5)].sum())
         # An attack that looks like any false positive pulls the threshold down for every rule.
