@@ -72,6 +72,16 @@ def inputs(state: Path, unseen: list[bytes]) -> None:
         )
 
 
+def _after_history(what: str, state: Path, history: Iterator[bytes], records: list[bytes]) -> None:
+    selid(state, "label", write_lines(state.with_name("history"), history))
+    selid(state, "train")
+    few, many = (
+        selid(state, "score", write_lines(state.with_name("alerts"), part), cores={0})
+        for part in (records[:10], records)
+    )
+    _row(what, len(records), many, few.cpu_seconds)
+
+
 def attributes(state: Path, _: list[bytes]) -> None:
     data, state = kdd.load(), state.with_name("attributes")
     rows = np.random.default_rng(0).permutation(len(data.name))[:120_000]
@@ -81,13 +91,20 @@ def attributes(state: Path, _: list[bytes]) -> None:
         f'{{"verdict": "{word}", "alert": {record}}}'.encode()
         for word, record in zip(words, records[:20_000], strict=False)
     )
-    selid(state, "label", write_lines(state.with_name("history"), history))
-    selid(state, "train")
-    few, many = (
-        selid(state, "score", write_lines(state.with_name("alerts"), map(str.encode, part)), cores={0})
-        for part in (records[:10], records[20_000:])
+    _after_history("native, 41 attributes", state, history, list(map(str.encode, records[20_000:])))
+
+
+def categories(state: Path, _: list[bytes]) -> None:
+    """HttpParams, of which two values in five are attacks to be named."""
+    values, state = datasets.httpparams(), state.with_name("categories")
+    random.Random(0).shuffle(values)
+    records = [datasets.as_eve(value, number) for number, (value, _) in enumerate(values)]
+    history = (
+        b'{"verdict": "%b", "category": "%b", "alert": %b}'
+        % (b"fp" if kind == "norm" else b"tp", kind.encode(), record)
+        for (_, kind), record in zip(values[:5000], records, strict=False)
     )
-    _row("native, 41 attributes", 100_000, many, few.cpu_seconds)
+    _after_history("HttpParams, with attacks named", state, history, records[5000:])
 
 
 def commands(state: Path, unseen: list[bytes]) -> None:
@@ -115,7 +132,7 @@ def commands(state: Path, unseen: list[bytes]) -> None:
 
 if __name__ == "__main__":
     cases: dict[str, Callable[[Path, list[bytes]], None]] = {
-        case.__name__: case for case in (inputs, attributes, commands)
+        case.__name__: case for case in (inputs, attributes, categories, commands)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; all by default")
