@@ -34,3 +34,14 @@ def test_familiar_alerts_that_score_above_their_like_are_asked_about_while_bigge
     rows = np.array([pick.row for pick in picks])
     assert (rows < 10).sum() >= 3
     assert (rows >= 3010).sum() >= 35
+
+
+def test_endless_rules_get_a_fifth_of_a_round_even_those_that_came_before_the_cap():
+    score = np.full(2000, 0.5, np.float32)
+    real = np.arange(2000) < 100
+    pool = pool_of(score, score, np.zeros(2000, np.bool_))._replace(
+        rules=np.where(real, 1, np.arange(2000)).astype(np.uint64),
+        cluster_sizes=np.repeat([100, 1, 0], [100, 500, 1400]),
+    )
+    picks = Round(pool, Asked(100, 0, {}, {1: 100}), 25).choose(fill=True)
+    assert sum(real[pick.row] for pick in picks) == 20

@@ -27,6 +27,7 @@ _NAMELESS_SHARE = 0.125  # groups of payloads, in a SOC that gives no categories
 _BETWEEN_SHARE = 0.1  # attributes that are neither familiar nor novel
 _LONER_SHARE = 0.2  # suspects that are like no other; random payloads would take all they could
 _SURE = 0.9
+_LONE = 2  # the most alerts in a cluster that is hardly one
 _DOUBTFUL = 0.1  # a vote between 0.05 and 0.95
 _SCATTERED_EVERY, _AUDIT_EVERY = 5, 20  # at most one request in so many
 
@@ -64,10 +65,14 @@ class Round(Queues):
         self._draw(groups, math.ceil((_NOVEL_SHARE if naming else _NAMELESS_SHARE) * self._budget))
 
     def _scattered(self) -> Mask:
-        """Alerts that are like no other, under rules where most alerts found no room in a cluster."""
+        """Alerts that are like no other, where most alerts found no room in a cluster."""
         sizes, rule_of = self._pool.cluster_sizes, np.unique(self._pool.rules, return_inverse=True)[1]
-        crowded: Mask = (2 * np.bincount(rule_of, sizes == 0) > np.bincount(rule_of))[rule_of]
-        return crowded & (sizes <= 2)
+        crowded = 2 * np.bincount(rule_of, sizes == 0) > np.bincount(rule_of)
+        if 2 * np.sum(self._pool.sampled & (sizes == 0)) > self._pool.sampled.sum():
+            # The first rules of an endless run did find room.
+            crowded |= np.bincount(rule_of, sizes > _LONE) == 0
+        scattered: Mask = crowded[rule_of] & (sizes <= _LONE)
+        return scattered
 
     def _take_turns(self, among: Mask, budget: int) -> None:
         set_aside = self._free & ~among, self._fresh & ~among
