@@ -51,6 +51,16 @@ def test_mistakes_are_named(text, message):
         Descriptions.parse(text)
 
 
+def test_letter_case_does_not_count_in_the_names_of_attributes():
+    rows = [{"Count": 400.0}, {"count": 400.0}, {"COUNT": 3.0}]
+    assert Descriptions.parse('[x]\ncouNt = "> 300"').match(rows) == ["x", "x", None]
+
+
+def test_an_empty_value_is_refused_since_it_would_match_nothing():
+    with pytest.raises(SelidError, match="'rate' is empty"):
+        Descriptions.parse('[x]\nrate = ""')
+
+
 def test_letter_case_does_not_count_in_words():
     rows = [{"proto": "udp"}, {"proto": "Udp"}, {"proto": "tcp"}]
     assert Descriptions.parse('[flood]\nproto = "UDP"').match(rows) == ["flood", "flood", None]

@@ -7,14 +7,15 @@ wrong_fragment = ">= 1"          # also >, < and <=
 src_bytes = "> 20, <= 40"        # both bounds
 
 A row gets the name of the first table whose conditions it all meets. A missing attribute meets none.
-Letter case does not count in words.
+Letter case does not count in words, nor in the names of attributes.
 """
 
 import math
 import operator
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from selid.alerts.alert import Attributes
@@ -41,8 +42,7 @@ class _Condition(NamedTuple):
     values: frozenset[float | str]
     ranges: list[Bounds]
 
-    def holds(self, row: Attributes) -> bool:
-        value = row.get(self.attribute)
+    def holds(self, value: float | str | None) -> bool:
         if (value.casefold() if isinstance(value, str) else value) in self.values:
             return True
         if value is None or isinstance(value, str):
@@ -73,10 +73,14 @@ class Descriptions:
 
     def match(self, rows: Sequence[Attributes]) -> list[str | None]:
         names: list[str | None] = [None] * len(rows)
+        spellings = defaultdict(list)
+        for key in set[str]().union(*rows):
+            spellings[key.casefold()].append(key)
         for name, conditions in reversed(self._attacks.items()):
-            matching: Sequence[int] = range(len(rows))
+            matching: Collection[int] = range(len(rows))
             for condition in conditions:
-                matching = [index for index in matching if condition.holds(rows[index])]
+                keys = spellings[condition.attribute.casefold()]
+                matching = {at for key in keys for at in matching if condition.holds(rows[at].get(key))}
             for index in matching:
                 names[index] = name
         return names
@@ -105,6 +109,8 @@ def _condition(attribute: str, choices: list[object]) -> _Condition:
     values: set[float | str] = set()
     ranges = []
     for choice in choices:
+        if isinstance(choice, str) and not choice.strip():
+            raise ValueError(f"is empty: {_FORMS}")
         if isinstance(choice, str) and _MEANT_AS_RANGE.match(choice):
             ranges.append(_bounds(choice))
         elif isinstance(choice, str):
