@@ -143,6 +143,8 @@ class Trial:
         """Waits for the counts, but not for ever: what is missing then is for the verifier to find."""
         deployment = self._deployment
         deployment.until(lambda: deployment.backlog() == 0, 0.5)
+        # The first round waits for a model, which a killed trainer delays.
+        deployment.until(lambda: deployment.status()["requests"] > 0, 1)
         self._analyst.leave()
         verdicts, deadline = Counter(deployment.verdicts.values()), time.monotonic() + _SETTLING_SECONDS
 
